@@ -1,0 +1,1 @@
+//! Measuring and tuning: the driver of `bench` and `tune`.

@@ -1,0 +1,128 @@
+//! What rules conclude and reports show. Nothing here knows about MPI.
+
+mod exhibit;
+mod finding;
+mod fix;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+pub use exhibit::{Body, Curve, Exhibit, Prominence, TreeRow};
+pub use finding::{Basis, CheckId, Finding, Severity};
+pub use fix::{Fix, FixKind, Verification};
+
+#[derive(Debug, Clone, Default)]
+pub struct Diagnosis {
+    /// What was examined, as the user named it.
+    pub subject: String,
+    /// A few words for each part of the stack: `Open MPI 4.1.4`.
+    pub headline: Vec<String>,
+    pub areas: Vec<Area>,
+    /// The most likely root cause first; what follows from a finding comes right after it.
+    pub findings: Vec<Finding>,
+    pub not_checked: Vec<NotChecked>,
+    pub exhibits: Vec<Exhibit>,
+    /// Further top-level fields of the JSON report, such as `live`.
+    pub fields: serde_json::Map<String, serde_json::Value>,
+    /// The command's main test could not be made.
+    pub incomplete: bool,
+}
+
+/// One line of the summary: `✓ mpi  2 ranks started and exchanged data`.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct Area {
+    pub name: String,
+    pub status: Status,
+    pub summary: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Pass,
+    NotChecked,
+    Warning,
+    Error,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct NotChecked {
+    pub what: String,
+    pub why: String,
+}
+
+impl Diagnosis {
+    pub fn add(&mut self, finding: Finding) {
+        self.findings.push(finding);
+    }
+
+    pub fn has(&self, id: &CheckId) -> bool {
+        self.findings.iter().any(|finding| finding.id == *id)
+    }
+
+    /// Adds a summary line. Its mark follows the findings of the family of checks with that name.
+    pub fn area(&mut self, name: &str, summary: impl Into<String>) {
+        self.areas.push(Area {
+            name: name.into(),
+            status: Status::Pass,
+            summary: summary.into(),
+        });
+    }
+
+    /// Adds a summary line for a whole area that was not checked.
+    pub fn skip_area(&mut self, name: &str, why: impl Into<String>) {
+        let why = why.into();
+        let summary = format!("not checked: {why}");
+        self.areas.push(Area {
+            name: name.into(),
+            status: Status::NotChecked,
+            summary,
+        });
+        self.skip(name, why);
+    }
+
+    pub fn skip(&mut self, what: impl Into<String>, why: impl Into<String>) {
+        let entry = NotChecked {
+            what: what.into(),
+            why: why.into(),
+        };
+        if !self.not_checked.contains(&entry) {
+            self.not_checked.push(entry);
+        }
+    }
+
+    /// Sets a top-level field of the JSON report.
+    pub fn field(&mut self, name: &str, value: impl Serialize) {
+        self.fields
+            .insert(name.into(), serde_json::to_value(value).unwrap_or_default());
+    }
+
+    pub fn count(&self, severity: Severity) -> usize {
+        self.findings
+            .iter()
+            .filter(|finding| finding.severity == severity)
+            .count()
+    }
+
+    pub fn fails_at(&self, threshold: Severity) -> bool {
+        self.findings
+            .iter()
+            .any(|finding| finding.severity >= threshold)
+    }
+
+    /// Sets each summary line's mark from the findings that are left.
+    pub fn mark_areas(&mut self) {
+        for area in &mut self.areas {
+            let own = self
+                .findings
+                .iter()
+                .filter(|finding| finding.area == area.name);
+            area.status = match own.map(|finding| finding.severity).max() {
+                Some(Severity::Error) => Status::Error,
+                Some(Severity::Warning) => Status::Warning,
+                _ if area.status == Status::NotChecked => Status::NotChecked,
+                _ => Status::Pass,
+            };
+        }
+    }
+}

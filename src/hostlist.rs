@@ -1,0 +1,86 @@
+//! Host names folded into ranges, as Slurm writes them: `nid[001-125,130],login2`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+/// Folds names into one list that `srun --exclude=` accepts.
+pub fn fold(hosts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let hosts: BTreeSet<String> = hosts
+        .into_iter()
+        .map(|host| host.as_ref().to_owned())
+        .collect();
+    let padded: BTreeSet<_> = hosts
+        .iter()
+        .filter_map(|host| split_number(host))
+        .filter(|(_, digits, _)| digits.len() > 1 && digits.starts_with('0'))
+        .map(|(stem, digits, _)| (stem, digits.len()))
+        .collect();
+    let mut groups: BTreeMap<(&str, usize), BTreeSet<u64>> = BTreeMap::new();
+    let mut parts = Vec::new();
+    for host in &hosts {
+        match split_number(host) {
+            Some((stem, digits, number)) => {
+                let width = if padded.contains(&(stem, digits.len())) {
+                    digits.len()
+                } else {
+                    0
+                };
+                groups.entry((stem, width)).or_default().insert(number);
+            }
+            None => parts.push(host.clone()),
+        }
+    }
+    for ((stem, width), numbers) in groups {
+        let (single, list) = (numbers.len() == 1, padded_ranges(numbers, width));
+        parts.push(if single {
+            format!("{stem}{list}")
+        } else {
+            format!("{stem}[{list}]")
+        });
+    }
+    parts.sort();
+    parts.join(",")
+}
+
+/// `0-3,8`, for ranks and cores.
+pub fn ranges(numbers: impl IntoIterator<Item = u64>) -> String {
+    padded_ranges(numbers.into_iter().collect(), 0)
+}
+
+fn padded_ranges(numbers: BTreeSet<u64>, width: usize) -> String {
+    let mut runs: Vec<(u64, u64)> = Vec::new();
+    for number in numbers {
+        match runs.last_mut() {
+            Some((_, last)) if *last + 1 == number => *last = number,
+            _ => runs.push((number, number)),
+        }
+    }
+    let show = |&(first, last): &(u64, u64)| {
+        if first == last {
+            format!("{first:0width$}")
+        } else {
+            format!("{first:0width$}-{last:0width$}")
+        }
+    };
+    runs.iter().map(show).collect::<Vec<_>>().join(",")
+}
+
+fn split_number(host: &str) -> Option<(&str, &str, u64)> {
+    let stem = host.trim_end_matches(|letter: char| letter.is_ascii_digit());
+    let digits = &host[stem.len()..];
+    Some((stem, digits, digits.parse().ok()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_fold_with_their_padding() {
+        assert_eq!(
+            fold(["nid099", "nid100", "nid001", "login", "nid001"]),
+            "login,nid[001,099-100]"
+        );
+        assert_eq!(fold(["node10", "node9", "gpu1"]), "gpu1,node[9-10]");
+        assert_eq!(ranges([3, 0, 1, 8]), "0-1,3,8");
+    }
+}

@@ -1,0 +1,21 @@
+//! The inside of the `mpidoctor` command. Its stable interfaces are the command line and the JSON
+//! report; these modules are visible only so that its binaries and tests can share them.
+//!
+//! Probes gather facts, rules turn facts into findings, reports show findings:
+//! see `docs/architecture.md`.
+#![doc(hidden)]
+
+pub mod bench;
+pub mod bundle;
+pub mod cli;
+pub mod diagnosis;
+pub mod error;
+pub mod facts;
+pub mod hostlist;
+pub mod interrupt;
+pub mod live;
+pub mod probe;
+pub mod remedy;
+pub mod report;
+pub mod rules;
+pub mod text;

@@ -1,0 +1,1 @@
+//! Whatever loads foreign code.

@@ -1,0 +1,84 @@
+//! The symbols that a file's relocations ask other files for.
+
+use std::collections::HashMap;
+
+use goblin::elf::dynamic as tag;
+use goblin::elf::reloc::{R_AARCH64_COPY, R_X86_64_COPY};
+
+use super::{ElfFile, NeededVersion, Symbol, read};
+use crate::facts::program::Machine;
+
+const R_PPC64_COPY: u32 = 19;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Import<'a> {
+    pub symbol: Symbol<'a>,
+    pub version: Option<&'a NeededVersion>,
+    /// Bound at its first call rather than at load time.
+    pub is_lazy: bool,
+}
+
+impl ElfFile {
+    /// Each import once. A variable that a program copies out of a library counts as one.
+    pub fn imports(&self) -> Vec<Import<'_>> {
+        let copy = match self.machine() {
+            Machine::Aarch64 => R_AARCH64_COPY,
+            Machine::Ppc64le => R_PPC64_COPY,
+            _ => R_X86_64_COPY,
+        };
+        let versions: HashMap<_, _> = self
+            .dynamic
+            .needed_versions
+            .iter()
+            .map(|need| (need.index, need))
+            .collect();
+        let symbols = &self.bytes()[self.dynamic.symbols.clone()];
+        // Relative relocations come first, name no symbol, and are most of a large library's.
+        let relative = self.dynamic.value(tag::DT_RELACOUNT).unwrap_or(0) as usize;
+        let eager = self
+            .relocations(tag::DT_RELA, tag::DT_RELASZ)
+            .skip(relative)
+            .map(|entry| (entry, false));
+        let is_lazy = !self.dynamic.binds_now();
+        let calls = self
+            .relocations(tag::DT_JMPREL, tag::DT_PLTRELSZ)
+            .map(|entry| (entry, is_lazy));
+
+        let mut seen = Vec::new();
+        let mut imports = Vec::new();
+        for (entry, is_lazy) in eager.chain(calls) {
+            let (kind, index) = (
+                read::<u32>(entry, 8),
+                read::<u32>(entry, 12).unwrap_or(0) as usize,
+            );
+            let is_undefined = read::<u16>(symbols, index * 24 + 6).map(|section| section == 0);
+            if index == 0 || !is_undefined.is_some_and(|undefined| undefined || kind == Some(copy))
+            {
+                continue;
+            }
+            seen.resize(seen.len().max(index + 1), false);
+            if std::mem::replace(&mut seen[index], true) {
+                continue;
+            }
+            if let Some(symbol) = self.symbol(index).filter(|symbol| !symbol.is_local()) {
+                let version = self
+                    .version_entry(index)
+                    .and_then(|entry| versions.get(&(entry & 0x7fff)).copied());
+                imports.push(Import {
+                    symbol,
+                    version,
+                    is_lazy,
+                });
+            }
+        }
+        imports
+    }
+
+    fn relocations(&self, table: u64, size: u64) -> std::slice::ChunksExact<'_, u8> {
+        let bytes = || {
+            self.at_address(self.dynamic.value(table)?)?
+                .get(..self.dynamic.value(size)? as usize)
+        };
+        bytes().unwrap_or_default().chunks_exact(24)
+    }
+}

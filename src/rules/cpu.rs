@@ -1,0 +1,6 @@
+//! Code for another CPU.
+
+use crate::diagnosis::Diagnosis;
+use crate::facts::Facts;
+
+pub fn judge(_facts: &Facts, _out: &mut Diagnosis) {}

@@ -1,0 +1,6 @@
+//! Fortran modules and compilers.
+
+use crate::diagnosis::Diagnosis;
+use crate::facts::Facts;
+
+pub fn judge(_facts: &Facts, _out: &mut Diagnosis) {}
