@@ -1,0 +1,106 @@
+//! Whether a batch scheduler is configured here, and whether one of its jobs holds this host.
+
+use std::path::Path;
+
+use crate::facts::Environment;
+use crate::facts::host::Scheduler;
+use crate::probe::system;
+
+/// How a scheduler shows. Its commands prove nothing: workstations have them too.
+struct Signs {
+    name: &'static str,
+    job_variable: &'static str,
+    /// Names its configuration file or folder.
+    path_variable: &'static str,
+    paths: &'static [&'static str],
+}
+
+const SCHEDULERS: [Signs; 5] = [
+    Signs {
+        name: "Slurm",
+        job_variable: "SLURM_JOB_ID",
+        path_variable: "SLURM_CONF",
+        paths: &[
+            "/etc/slurm/slurm.conf",
+            "/etc/slurm-llnl/slurm.conf",
+            "/run/slurm/conf/slurm.conf",
+        ],
+    },
+    Signs {
+        name: "PBS",
+        job_variable: "PBS_JOBID",
+        path_variable: "PBS_CONF_FILE",
+        paths: &["/etc/pbs.conf", "/var/spool/torque/server_name"],
+    },
+    Signs {
+        name: "LSF",
+        job_variable: "LSB_JOBID",
+        path_variable: "LSF_ENVDIR",
+        paths: &["/etc/lsf.conf"],
+    },
+    Signs {
+        name: "Flux",
+        job_variable: "FLUX_URI",
+        path_variable: "FLUX_CONF_DIR",
+        paths: &["/run/flux/local"],
+    },
+    Signs {
+        name: "Grid Engine",
+        job_variable: "SGE_JOB_SPOOL_DIR",
+        path_variable: "SGE_ROOT",
+        paths: &[],
+    },
+];
+
+pub fn find(environment: &Environment, host: &str) -> Option<Scheduler> {
+    let in_job = SCHEDULERS.iter().find_map(|signs| {
+        let job = environment.non_empty(signs.job_variable)?;
+        Some((
+            signs.name,
+            (!is_salloc_shell(environment, host)).then(|| job.to_owned()),
+        ))
+    });
+    let configured = || {
+        let is_configured = |signs: &&Signs| {
+            let mut paths = environment
+                .non_empty(signs.path_variable)
+                .into_iter()
+                .chain(signs.paths.iter().copied());
+            paths.any(|path| Path::new(path).exists())
+        };
+        let signs = SCHEDULERS
+            .iter()
+            .find(is_configured)
+            .or_else(|| has_site_slurm(environment).then_some(&SCHEDULERS[0]))?;
+        Some((signs.name, None))
+    };
+    let (name, job) = in_job.or_else(configured)?;
+    Some(Scheduler {
+        name: name.into(),
+        job,
+    })
+}
+
+/// salloc starts its shell where it was run, not on a node of the job.
+fn is_salloc_shell(environment: &Environment, host: &str) -> bool {
+    environment.get("SLURMD_NODENAME").is_none()
+        && environment.get("SLURM_SUBMIT_HOST") == Some(host)
+        && environment
+            .get("SLURM_JOB_NODELIST")
+            .is_some_and(|nodes| Some(nodes) != host.split('.').next())
+}
+
+/// A Slurm that asks a server for its configuration, or keeps it under its own prefix.
+fn has_site_slurm(environment: &Environment) -> bool {
+    let has_own_file = || {
+        let prefix = system::real_path(system::on_path("sbatch", environment)?)?
+            .folder()
+            .folder();
+        Some(
+            ["etc/slurm.conf", "etc/slurm/slurm.conf"]
+                .iter()
+                .any(|name| prefix.child(name).exists()),
+        )
+    };
+    environment.non_empty("SLURM_CONF_SERVER").is_some() || has_own_file() == Some(true)
+}
