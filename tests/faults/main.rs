@@ -63,9 +63,3 @@ fn run(folder: &Path) -> Result<(), Failed> {
     )
     .into())
 }
-
-/// Runs the scenarios as one test where Cargo.toml leaves the default harness on.
-#[test]
-fn scenarios() {
-    assert!(main() == ExitCode::SUCCESS);
-}
