@@ -1,0 +1,64 @@
+# shellcheck shell=bash
+# Installing from Debian, conda-forge and PyPI. Each function returns at once when its work is already done.
+
+export STACKS=${MPIDOCTOR_TEST_STACKS:-/opt/mpidoctor-stacks}
+
+die() {
+    echo "${0##*/}: $*" >&2
+    exit 1
+}
+
+# apt_install PACKAGE...
+apt_install() {
+    local package missing=() installed
+    command -v dpkg-query >/dev/null || die "needs Debian 12, to install: $*"
+    installed=$(dpkg-query --show --showformat '${db:Status-Status} ${Package}\n')
+    for package; do
+        grep -qxF "installed $package" <<<"$installed" || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    ((EUID == 0)) || die "needs root, to install: ${missing[*]}"
+    apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "${missing[@]}"
+}
+
+need_micromamba() {
+    command -v micromamba >/dev/null && return
+    ((EUID == 0)) && apt-get update -qq && apt-cache show micromamba >/dev/null 2>&1 && apt_install micromamba && return
+    die "needs micromamba on PATH, and this Debian has no package of it. It is one file that needs no set-up:" \
+        "see \"Micromamba Installation\" in the Mamba manual."
+}
+
+# conda_prefix NAME SPEC...: the conda-forge packages, in $STACKS/NAME.
+conda_prefix() {
+    local prefix=$STACKS/$1
+    shift
+    [[ -f $prefix/.specs && $(<"$prefix/.specs") == "$*" ]] && return
+    need_micromamba
+    echo "installing $* in $prefix" >&2
+    rm -rf "${prefix:?}"
+    micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@"
+    echo "$*" >"$prefix/.specs"
+}
+
+# python_tools NAME REQUIREMENT...: the PyPI packages, in the virtual environment $STACKS/NAME.
+python_tools() {
+    local prefix=$STACKS/$1
+    shift
+    [[ -f $prefix/.specs && $(<"$prefix/.specs") == "$*" ]] && return
+    python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv
+    echo "installing $* in $prefix" >&2
+    python3 -m venv --clear "$prefix"
+    "$prefix/bin/pip" install --quiet --disable-pip-version-check "$@"
+    echo "$*" >"$prefix/.specs"
+}
+
+# Debian 12's Rust is too old, so a machine without rustup gets conda-forge's.
+need_rust() {
+    local oldest version
+    oldest=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+    version=$(cargo --version 2>/dev/null | cut -d' ' -f2) || true
+    printf '%s\n' "$oldest" "$version" | sort --version-sort --check=quiet && return
+    conda_prefix rust "rust=$oldest"
+    PATH=$STACKS/rust/bin:$PATH
+}
