@@ -20,7 +20,7 @@ pub const SYSTEM_PATH: &str = "/usr/bin:/bin:/usr/sbin:/sbin";
 /// A command to run. It gets only PATH, `LANG=C.UTF-8`, and an empty HOME and TMPDIR of its own.
 ///
 /// Under root it runs as the host `localhost` in a new network namespace that has only loopback, so no
-/// launcher listens on a real interface and no result depends on this machine's network.
+/// launcher listens on a real interface and no result depends on this machine's network. Its mounts are its own too.
 #[derive(Clone, Debug)]
 pub struct Cmd {
     words: Vec<OsString>,
@@ -29,7 +29,7 @@ pub struct Cmd {
     folder: Option<PathBuf>,
     stdin: Vec<u8>,
     limit: Duration,
-    own_network: bool,
+    own_namespaces: bool,
 }
 
 /// Runs `script` in bash; further arguments become `$1` and so on.
@@ -48,7 +48,7 @@ impl Cmd {
             folder: None,
             stdin: Vec::new(),
             limit: Duration::from_secs(120),
-            own_network: geteuid().is_root(),
+            own_namespaces: geteuid().is_root(),
         }
         .env("PATH", SYSTEM_PATH)
         .env("LANG", "C.UTF-8")
@@ -124,9 +124,9 @@ impl Cmd {
         self
     }
 
-    /// Keeps this machine's host name and network. Not for a command that starts MPI.
+    /// Keeps this machine's host name, network and mounts. Not for a command that starts MPI.
     pub fn on_this_host(mut self) -> Self {
-        self.own_network = false;
+        self.own_namespaces = false;
         self
     }
 
@@ -178,9 +178,9 @@ impl Cmd {
                 None => command.env_remove(name),
             };
         }
-        if self.own_network {
+        if self.own_namespaces {
             // SAFETY: the hook makes only system calls, which is allowed between fork and exec.
-            unsafe { command.pre_exec(enter_own_network) };
+            unsafe { command.pre_exec(enter_own_namespaces) };
         }
         let line = self.words.join(" ".as_ref()).to_string_lossy().into_owned();
         let mut started = command.spawn();
@@ -205,13 +205,21 @@ impl Cmd {
     }
 }
 
-fn enter_own_network() -> io::Result<()> {
+fn enter_own_namespaces() -> io::Result<()> {
     // SAFETY: plain system calls on values that outlive them; all zeroes is a valid `ifreq`.
     let entered = unsafe {
         let mut loopback: libc::ifreq = std::mem::zeroed();
         loopback.ifr_name[..2].copy_from_slice(&[b'l' as _, b'o' as _]);
         loopback.ifr_ifru.ifru_flags = libc::IFF_UP as _;
-        libc::unshare(libc::CLONE_NEWNET | libc::CLONE_NEWUTS) == 0
+        let none = std::ptr::null();
+        libc::unshare(libc::CLONE_NEWNET | libc::CLONE_NEWUTS | libc::CLONE_NEWNS) == 0
+            && libc::mount(
+                none,
+                c"/".as_ptr(),
+                none,
+                libc::MS_REC | libc::MS_PRIVATE,
+                none.cast(),
+            ) == 0
             && libc::sethostname(c"localhost".as_ptr(), 9) == 0
             && libc::ioctl(
                 libc::socket(libc::AF_INET, libc::SOCK_DGRAM | libc::SOCK_CLOEXEC, 0),
