@@ -8,6 +8,9 @@ die() {
     exit 1
 }
 
+# manifest_value KEY: that string of Cargo.toml's [package].
+manifest_value() { sed -n "s/^$1 = \"\(.*\)\"/\1/p" Cargo.toml | head -n 1; }
+
 # apt_install PACKAGE...
 apt_install() {
     local package missing=() installed
@@ -56,7 +59,7 @@ python_tools() {
 # Debian 12's Rust is too old, so a machine without rustup gets conda-forge's.
 need_rust() {
     local oldest version
-    oldest=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+    oldest=$(manifest_value rust-version)
     version=$(cargo --version 2>/dev/null | cut -d' ' -f2) || true
     printf '%s\n' "$oldest" "$version" | sort --version-sort --check=quiet && return
     conda_prefix rust "rust=$oldest"

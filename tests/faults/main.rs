@@ -30,7 +30,11 @@ fn main() -> ExitCode {
         })
         .collect();
     trials.sort_by(|a, b| a.name().cmp(b.name()));
-    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+    let mut arguments = Arguments::from_args();
+    if let Some(list) = arguments.filter.take_if(|filter| filter.contains(',')) {
+        trials.retain(|trial| list.split(',').any(|part| trial.name().contains(part)));
+    }
+    libtest_mimic::run(&arguments, trials).exit_code()
 }
 
 /// Runs all the chosen steps, so that one run shows everything that is wrong.
