@@ -1,0 +1,5 @@
+//! What changed between a run that worked and one that does not.
+
+mod relevance;
+
+pub use relevance::{Relevance, relevance};
