@@ -1,5 +1,7 @@
 //! The command line.
 
+pub mod job_input;
+
 pub fn main() -> std::process::ExitCode {
     std::process::ExitCode::from(2)
 }

@@ -1,6 +1,0 @@
-//! Whether a launcher can start this MPI.
-
-use crate::diagnosis::Diagnosis;
-use crate::facts::Facts;
-
-pub fn judge(_facts: &Facts, _out: &mut Diagnosis) {}
