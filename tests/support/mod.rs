@@ -13,6 +13,7 @@
 // Each test binary uses its own part of this module.
 #![allow(dead_code, unused_imports)]
 
+mod build;
 mod command;
 mod mpi;
 mod process;
@@ -22,6 +23,7 @@ mod slurm;
 
 use std::path::{Path, PathBuf};
 
+pub use build::build_script;
 pub use command::{Cmd, Output, Running, SYSTEM_PATH, bash};
 pub use mpi::Mpi;
 pub use process::{descendants, is_alive, wait_until};

@@ -124,6 +124,15 @@ impl Mpi {
         env
     }
 
+    /// How a test's shell lines name it. Not `MPI_PREFIX` and the like, which mpidoctor would take for settings.
+    pub fn shell_variables(self) -> [(&'static str, String); 3] {
+        [
+            ("STACK", self.name().into()),
+            ("PREFIX", self.prefix().display().to_string()),
+            ("MPIRUN", self.launch_words().join(" ")),
+        ]
+    }
+
     /// The flags that make the system's gcc compile against it.
     pub fn include_flags(self) -> Vec<String> {
         match self {

@@ -1,0 +1,125 @@
+//! After MPI_Init the worker has mapped the same libraries as the real program.
+
+use std::collections::BTreeSet;
+
+use crate::app::App;
+use crate::support::{Mpi, Report};
+
+const MAPPED: &str = "mapped() { mpi_cc app $FIXTURES/programs/mapped.c \"$@\"; }; system=/usr/lib/x86_64-linux-gnu\n";
+/// What mpidoctor's own code needs, where the program does not.
+const WORKERS_OWN: [&str; 2] = ["/libgcc_s.so.1", "/libm.so.6"];
+
+fn libraries<'a>(paths: impl Iterator<Item = &'a str>) -> BTreeSet<String> {
+    paths
+        .filter(|path| {
+            path.rsplit('/')
+                .next()
+                .is_some_and(|name| name.contains(".so"))
+        })
+        .map(String::from)
+        .collect()
+}
+
+pub fn by_worker(report: &Report) -> BTreeSet<String> {
+    let paths = report.json["live"]["mapped"].as_array();
+    let paths = paths.unwrap_or_else(|| panic!("expected live.mapped\n{report}"));
+    libraries(paths.iter().filter_map(|path| path.as_str()))
+}
+
+/// Builds with `script` and compares. `expected` are parts of paths that the real program must have mapped.
+#[track_caller]
+fn assert_same(mpi: Mpi, script: &str, expected: &[&str]) {
+    let app = App::build(mpi, &format!("{MAPPED}{script}"));
+    let output = app.launch().run();
+    let lines = output.assert_success().stdout.lines();
+    let real = libraries(lines.filter_map(|line| line.find(" /").map(|at| &line[at + 1..])));
+    for part in expected {
+        assert!(
+            real.iter().any(|path| path.contains(part)),
+            "the real program did not map {part}: {real:#?}"
+        );
+    }
+
+    let worker = by_worker(&app.check().report());
+    let absent: Vec<_> = real.difference(&worker).collect();
+    let is_own = |path: &&String| WORKERS_OWN.iter().any(|name| path.ends_with(name));
+    let extra: Vec<_> = worker
+        .difference(&real)
+        .filter(|path| !is_own(path))
+        .collect();
+    assert!(
+        absent.is_empty() && extra.is_empty(),
+        "the worker lacks {absent:#?} and adds {extra:#?}"
+    );
+}
+
+#[test]
+fn open_mpi_with_its_components() {
+    assert_same(
+        Mpi::DebianOpenMpi,
+        "mapped",
+        &["mca_btl_vader.so", "libpmix.so"],
+    );
+}
+
+#[test]
+fn open_mpi_5() {
+    assert_same(Mpi::OpenMpi50, "mapped", &["openmpi-5.0/lib/libucp.so"]);
+}
+
+#[test]
+fn intel_mpi_with_the_libfabric_that_it_opens() {
+    assert_same(Mpi::Intel2021, "mapped", &["libfabric.so"]);
+}
+
+#[test]
+fn what_a_ucx_module_needs_is_found_through_the_executables_rpath() {
+    let script = "mkdir own; cp -L $system/libibverbs.so.1 own; mapped $(rpath $PWD/own)";
+    assert_same(
+        Mpi::DebianMpich,
+        script,
+        &["libuct_ib.so", "own/libibverbs.so.1"],
+    );
+}
+
+#[test]
+fn but_not_through_its_runpath() {
+    let script = "mkdir own; cp -L $system/libibverbs.so.1 own; mapped $(runpath $PWD/own)";
+    assert_same(
+        Mpi::DebianMpich,
+        script,
+        &["x86_64-linux-gnu/libibverbs.so.1"],
+    );
+}
+
+#[test]
+fn a_plugin_opened_by_name_is_found_through_the_executables_rpath() {
+    let script = r#"library own/libplugin.so $(code 'int plugin;')
+        library own/libhost.so $(code 'void *dlopen(const char *, int);' \
+            '__attribute__((constructor)) static void start(void) { dlopen("libplugin.so", 2); }')
+        mapped own/libhost.so $(rpath '$ORIGIN/own')"#;
+    assert_same(Mpi::DebianMpich, script, &["own/libplugin.so"]);
+}
+
+#[test]
+fn a_component_with_a_runpath_ignores_the_executables_rpath() {
+    let script = "mkdir own; cp -L $system/libpmix.so.2 own; mapped $(rpath $PWD/own)";
+    assert_same(Mpi::DebianOpenMpi, script, &["pmix2/lib/libpmix.so"]);
+}
+
+#[test]
+fn a_second_ucx_that_the_executable_brings() {
+    let script = "mkdir own; cp -a $system/{libuc[mpst].so.0*,ucx} own; mapped own/libucp.so.0 $(rpath $PWD/own)";
+    assert_same(Mpi::Mpich43, script, &["own/libucp.so", "own/libucs.so"]);
+}
+
+#[test]
+fn a_private_glibc() {
+    let script = "mkdir glibc; cp -L $system/{ld-linux-x86-64.so.2,libc.so.6,libm.so.6} glibc
+        mapped -Wl,--dynamic-linker=$PWD/glibc/ld-linux-x86-64.so.2 $(rpath $PWD/glibc)";
+    assert_same(
+        Mpi::DebianMpich,
+        script,
+        &["glibc/ld-linux-x86-64.so.2", "glibc/libc.so.6"],
+    );
+}
