@@ -1,0 +1,3 @@
+repo:
+  namespace: mpidoctor
+  api: v2.0
