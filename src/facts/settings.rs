@@ -141,13 +141,13 @@ pub struct Selection<'a> {
     pub names: Vec<&'a str>,
 }
 
-impl Selection<'_> {
+impl<'a> Selection<'a> {
     pub fn allows(&self, name: &str) -> bool {
         self.names.is_empty() || self.names.contains(&name) != self.excludes
     }
 
     /// The names that it asks for: none if it excludes.
-    pub fn wanted(&self) -> &[&str] {
+    pub fn wanted(&self) -> &[&'a str] {
         if self.excludes { &[] } else { &self.names }
     }
 }
