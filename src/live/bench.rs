@@ -8,4 +8,6 @@ use super::mpi::{Mpi, Result};
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Plan {}
 
-pub fn run(_plan: &Plan, _mpi: &dyn Mpi, _reporter: &Reporter) -> Result<()> { Ok(()) }
+pub fn run(_plan: &Plan, _mpi: &dyn Mpi, _reporter: &Reporter) -> Result<()> {
+    Ok(())
+}

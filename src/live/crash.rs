@@ -13,20 +13,31 @@ use crate::text;
 
 /// Sent to a worker at its deadline.
 pub const WHERE_ARE_YOU: Signal = Signal::XCPU;
-const FATAL: [c_int; 5] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGABRT];
+const FATAL: [c_int; 5] = [
+    libc::SIGSEGV,
+    libc::SIGBUS,
+    libc::SIGILL,
+    libc::SIGFPE,
+    libc::SIGABRT,
+];
 const MOST_FRAMES: usize = 48;
 
 static REPORTER: OnceLock<&'static Reporter> = OnceLock::new();
 static HAS_REPORTED: AtomicBool = AtomicBool::new(false);
 
 unsafe extern "C" {
-    fn _Unwind_Backtrace(step: extern "C" fn(*mut c_void, *mut c_void) -> c_int, state: *mut c_void) -> c_int;
+    fn _Unwind_Backtrace(
+        step: extern "C" fn(*mut c_void, *mut c_void) -> c_int,
+        state: *mut c_void,
+    ) -> c_int;
     fn _Unwind_GetIP(context: *mut c_void) -> usize;
 }
 
 pub fn report_to(reporter: &'static Reporter) {
     let _ = REPORTER.set(reporter);
-    std::panic::set_hook(Box::new(|panic| reporter.send(Event::Failed(Failure::Worker(panic.to_string())))));
+    std::panic::set_hook(Box::new(|panic| {
+        reporter.send(Event::Failed(Failure::Worker(panic.to_string())))
+    }));
     // SAFETY: a zeroed sigaction is valid, and the handler has the signature that these flags ask for.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
@@ -55,7 +66,10 @@ extern "C" fn on_signal(signal: c_int) {
             libc::alarm(2);
         }
     }
-    if let Some(reporter) = REPORTER.get().filter(|_| !HAS_REPORTED.swap(true, Ordering::SeqCst)) {
+    if let Some(reporter) = REPORTER
+        .get()
+        .filter(|_| !HAS_REPORTED.swap(true, Ordering::SeqCst))
+    {
         reporter.send(Event::Frames(foreign_frames()));
     }
     if is_fatal {
@@ -67,7 +81,8 @@ extern "C" fn on_signal(signal: c_int) {
 fn foreign_frames() -> Vec<Frame> {
     extern "C" fn step(context: *mut c_void, state: *mut c_void) -> c_int {
         // SAFETY: `state` is the vector below, and `context` comes from the unwinder.
-        let (addresses, address) = unsafe { (&mut *state.cast::<Vec<usize>>(), _Unwind_GetIP(context)) };
+        let (addresses, address) =
+            unsafe { (&mut *state.cast::<Vec<usize>>(), _Unwind_GetIP(context)) };
         addresses.push(address);
         c_int::from(addresses.len() == MOST_FRAMES)
     }
@@ -79,7 +94,11 @@ fn foreign_frames() -> Vec<Frame> {
     let is_own = |frame: &Frame| Some(&frame.library) == own.as_ref();
     let frames = addresses.into_iter().filter_map(locate);
     // After the handler's frames comes the C library's return from the signal.
-    let mut frames: Vec<_> = frames.skip_while(is_own).skip(1).take_while(|frame| !is_own(frame)).collect();
+    let mut frames: Vec<_> = frames
+        .skip_while(is_own)
+        .skip(1)
+        .take_while(|frame| !is_own(frame))
+        .collect();
     frames.dedup();
     frames
 }
@@ -90,7 +109,12 @@ fn locate(address: usize) -> Option<Frame> {
     unsafe {
         libc::dladdr(address as *const c_void, info.as_mut_ptr());
         let info = info.assume_init();
-        let string = |start: *const libc::c_char| (!start.is_null()).then(|| text::from_bytes(CStr::from_ptr(start).to_bytes()));
-        Some(Frame { library: string(info.dli_fname)?.into(), symbol: string(info.dli_sname) })
+        let string = |start: *const libc::c_char| {
+            (!start.is_null()).then(|| text::from_bytes(CStr::from_ptr(start).to_bytes()))
+        };
+        Some(Frame {
+            library: string(info.dli_fname)?.into(),
+            symbol: string(info.dli_sname),
+        })
     }
 }

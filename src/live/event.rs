@@ -10,7 +10,12 @@ use crate::facts::{FilePath, bench, gpu, job};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Event {
-    Started { host: String, launch_rank: Option<usize>, launch_size: Option<usize>, has_stand_ins: bool },
+    Started {
+        host: String,
+        launch_rank: Option<usize>,
+        launch_size: Option<usize>,
+        has_stand_ins: bool,
+    },
     Stage(Stage),
     LibraryVersion(String),
     World(World),
@@ -29,8 +34,19 @@ pub enum Event {
 impl Event {
     pub fn apply(self, rank: &mut Rank) {
         match self {
-            Self::Started { host, launch_rank, launch_size, has_stand_ins } => {
-                *rank = Rank { host, launch_rank, launch_size, has_stand_ins, ..std::mem::take(rank) };
+            Self::Started {
+                host,
+                launch_rank,
+                launch_size,
+                has_stand_ins,
+            } => {
+                *rank = Rank {
+                    host,
+                    launch_rank,
+                    launch_size,
+                    has_stand_ins,
+                    ..std::mem::take(rank)
+                };
             }
             Self::Stage(stage) => rank.stage = stage,
             Self::LibraryVersion(version) => rank.library_version = Some(version),

@@ -21,18 +21,27 @@ pub fn run(mpi: &dyn Mpi, reporter: &Reporter) -> Result<()> {
     mpi.sum(Buffer::of(&mut own), Buffer::of(&mut sum))?;
     let expected: i32 = (0..world.size).map(share).sum();
     if sum[0] != expected {
-        return Err(Failure::WrongData(format!("MPI_Allreduce gave {}, not {expected}", sum[0])));
+        return Err(Failure::WrongData(format!(
+            "MPI_Allreduce gave {}, not {expected}",
+            sum[0]
+        )));
     }
     Ok(())
 }
 
 fn pass_round(mpi: &dyn Mpi, bytes: usize) -> Result<()> {
     let world = mpi.world();
-    let (next, previous) = ((world.rank + 1) % world.size, (world.rank + world.size - 1) % world.size);
+    let (next, previous) = (
+        (world.rank + 1) % world.size,
+        (world.rank + world.size - 1) % world.size,
+    );
     let (mut sent, mut received) = (pattern(world.rank, bytes), vec![0; bytes]);
     // Blocking calls first, as most programs make them; a rank cannot do that with itself.
     if world.size == 1 {
-        mpi.exchange(&[(Buffer::of(&mut received), 0)], &[(Buffer::of(&mut sent), 0)])?;
+        mpi.exchange(
+            &[(Buffer::of(&mut received), 0)],
+            &[(Buffer::of(&mut sent), 0)],
+        )?;
     } else if world.rank.is_multiple_of(2) {
         mpi.send(Buffer::of(&mut sent), next)?;
         mpi.receive(Buffer::of(&mut received), previous)?;
@@ -45,7 +54,9 @@ fn pass_round(mpi: &dyn Mpi, bytes: usize) -> Result<()> {
 
 /// Bytes that differ by sender. Their period is odd, so a misplaced page shows.
 pub fn pattern(sender: usize, bytes: usize) -> Vec<u8> {
-    let period: Vec<_> = (0..4099).map(|at| (((at + sender) * 2_654_435_761) >> 13) as u8 | 1).collect();
+    let period: Vec<_> = (0..4099)
+        .map(|at| (((at + sender) * 2_654_435_761) >> 13) as u8 | 1)
+        .collect();
     let mut pattern = period.repeat(bytes.div_ceil(period.len()));
     pattern.truncate(bytes);
     pattern
@@ -56,6 +67,13 @@ pub fn verify(received: &[u8], sender: usize) -> Result<()> {
     if received == expected {
         return Ok(());
     }
-    let wrong = received.iter().zip(&expected).filter(|(got, sent)| got != sent).count();
-    Err(Failure::WrongData(format!("{wrong} of {} bytes from rank {sender} differ from what it sent", received.len())))
+    let wrong = received
+        .iter()
+        .zip(&expected)
+        .filter(|(got, sent)| got != sent)
+        .count();
+    Err(Failure::WrongData(format!(
+        "{wrong} of {} bytes from rank {sender} differ from what it sent",
+        received.len()
+    )))
 }

@@ -12,4 +12,6 @@ pub struct Plan {}
 pub fn survey(_plan: &Plan, _report: &mut dyn FnMut(Event)) {}
 
 /// In the worker, after the basic test.
-pub fn run(_plan: &Plan, _mpi: &dyn Mpi, _reporter: &Reporter) -> Result<()> { Ok(()) }
+pub fn run(_plan: &Plan, _mpi: &dyn Mpi, _reporter: &Reporter) -> Result<()> {
+    Ok(())
+}

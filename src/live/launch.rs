@@ -44,12 +44,21 @@ pub fn run(mut launch: Launch, on_event: &mut dyn FnMut(&Rank, &Event)) -> Run {
         Ok(End::Deadline) if was_wound_down => End::Cancelled,
         Ok(end) => end,
         Err(error) => {
-            run.output.push(format!("{}: {}", crate::text::from_os(launch.command.get_program()), describe(&error)));
+            run.output.push(format!(
+                "{}: {}",
+                crate::text::from_os(launch.command.get_program()),
+                describe(&error)
+            ));
             End::Exit(127)
         }
     });
     let announced = run.ranks.iter().filter_map(|rank| rank.launch_size).max();
-    Run { launcher: launch.shown, launched: launch.ranks.or(announced), seconds: started.elapsed().as_secs_f64(), ..run }
+    Run {
+        launcher: launch.shown,
+        launched: launch.ranks.or(announced),
+        seconds: started.elapsed().as_secs_f64(),
+        ..run
+    }
 }
 
 /// Builds a [`Run`] from a launcher's output.
@@ -91,7 +100,9 @@ impl<'a> Merge<'a> {
             Decoded::Damaged => self.run.damaged_records += 1,
             Decoded::Text(line) => {
                 if self.run.output.len() < MOST_LAUNCHER_LINES {
-                    self.run.output.push(line.chars().take(LONGEST_LAUNCHER_LINE).collect());
+                    self.run
+                        .output
+                        .push(line.chars().take(LONGEST_LAUNCHER_LINE).collect());
                 }
             }
             Decoded::Event { sender, event } => self.take_event(sender, event),

@@ -28,8 +28,15 @@ const LAST_WORDS: Duration = Duration::from_millis(250);
 
 /// Exits 0 whatever happened: any other status makes some launchers kill the ranks that still have to report.
 pub fn main(encoded_spec: &str) -> ExitCode {
-    let Some(spec) = Spec::decode(encoded_spec) else { return ExitCode::from(2) };
-    let identity = format!("{} {} {:?}", system::host_name(), std::process::id(), SystemTime::now());
+    let Some(spec) = Spec::decode(encoded_spec) else {
+        return ExitCode::from(2);
+    };
+    let identity = format!(
+        "{} {} {:?}",
+        system::host_name(),
+        std::process::id(),
+        SystemTime::now()
+    );
     let mut encoder = Encoder::new(xxhash_rust::xxh3::xxh3_64(identity.as_bytes()));
     supervise(&spec, &mut |event| {
         for record in encoder.encode(&event) {
@@ -44,13 +51,21 @@ pub fn supervise(spec: &Spec, report: &mut dyn FnMut(Event)) {
     let _deferred = interrupt::defer();
     let (launch_rank, launch_size) = (None, None);
     let has_stand_ins = !spec.image.stand_ins.is_empty();
-    report(Event::Started { host: system::host_name(), launch_rank, launch_size, has_stand_ins });
+    report(Event::Started {
+        host: system::host_name(),
+        launch_rank,
+        launch_size,
+        has_stand_ins,
+    });
     if let Some(plan) = &spec.job {
         job::survey(plan, report);
     }
     report(Event::Stage(Stage::Loading));
     if let Err(error) = run_worker(spec, report) {
-        report(Event::Failed(Failure::Worker(format!("the worker could not start: {}", describe(&error)))));
+        report(Event::Failed(Failure::Worker(format!(
+            "the worker could not start: {}",
+            describe(&error)
+        ))));
         report(Event::Ended(End::Exit(127)));
     }
 }
@@ -64,7 +79,10 @@ fn run_worker(spec: &Spec, report: &mut dyn FnMut(Event)) -> io::Result<()> {
     fcntl_setfd(&spec_end, FdFlags::empty())?;
     let mut worker = spec.image.spawn(&|command| {
         command.args(worker::arguments(&spec_end, &events_end));
-        command.stdin(Stdio::null()).stdout(output_end.try_clone()?).stderr(output_end.try_clone()?);
+        command
+            .stdin(Stdio::null())
+            .stdout(output_end.try_clone()?)
+            .stderr(output_end.try_clone()?);
         child::end_with_parent(command, Signal::KILL);
         Ok(())
     })?;
@@ -88,7 +106,11 @@ fn run_worker(spec: &Spec, report: &mut dyn FnMut(Event)) -> io::Result<()> {
             break End::Deadline;
         }
         let is_closed = relay.pipes.iter().all(Option::is_none);
-        relay.pump(if is_closed { Duration::from_micros(200) } else { Duration::from_millis(20) });
+        relay.pump(if is_closed {
+            Duration::from_micros(200)
+        } else {
+            Duration::from_millis(20)
+        });
     };
     let mut segments = relay.finish(end);
     if matches!(end, End::Deadline | End::Cancelled) {
@@ -116,7 +138,8 @@ fn remove_segments(segments: &[FilePath], started: SystemTime) {
     for path in segments {
         let is_ours = path.symlink_metadata().is_ok_and(|found| {
             let made = found.created().or_else(|_| found.modified());
-            found.uid() == rustix::process::geteuid().as_raw() && made.is_ok_and(|made| made >= earliest)
+            found.uid() == rustix::process::geteuid().as_raw()
+                && made.is_ok_and(|made| made >= earliest)
         });
         if is_ours {
             let _ = std::fs::remove_file(path);
@@ -205,7 +228,11 @@ impl<'a> Relay<'a> {
             }
         }
         self.feed(1, b"\n");
-        self.last_lines.drain(..).map(Event::Output).chain([Event::Ended(end)]).for_each(&mut *self.report);
+        self.last_lines
+            .drain(..)
+            .map(Event::Output)
+            .chain([Event::Ended(end)])
+            .for_each(&mut *self.report);
         std::mem::take(&mut self.segments)
     }
 }

@@ -32,7 +32,10 @@ pub struct Encoder {
 
 impl Encoder {
     pub fn new(sender: u64) -> Self {
-        Self { sender, sequence: 0 }
+        Self {
+            sender,
+            sequence: 0,
+        }
     }
 
     /// Each record must go out in one `write`.
@@ -42,7 +45,15 @@ impl Encoder {
         let record = |(index, payload): (usize, &[u8])| {
             let part = u64::from(index == 0) * Part::FIRST + u64::from(index == last) * Part::LAST;
             let mut record = MARK.to_vec();
-            record.extend(format!("{:016x}{:08x}{part}{:03x}", self.sender, self.sequence, payload.len()).bytes());
+            record.extend(
+                format!(
+                    "{:016x}{:08x}{part}{:03x}",
+                    self.sender,
+                    self.sequence,
+                    payload.len()
+                )
+                .bytes(),
+            );
             record.extend(payload);
             record.resize(HEADER + PAYLOAD, b'.');
             record.extend(format!("{:08x}\n", crc32fast::hash(&record)).bytes());
@@ -55,7 +66,10 @@ impl Encoder {
 
 #[derive(Debug)]
 pub enum Decoded {
-    Event { sender: u64, event: Event },
+    Event {
+        sender: u64,
+        event: Event,
+    },
     /// A line that is not ours.
     Text(String),
     Damaged,
@@ -101,7 +115,9 @@ impl Decoder {
     /// Reports what the stream left unfinished.
     pub fn finish(&mut self, on_decoded: &mut dyn FnMut(Decoded)) {
         self.feed(b"\n", on_decoded);
-        self.partial.drain().for_each(|_| on_decoded(Decoded::Damaged));
+        self.partial
+            .drain()
+            .for_each(|_| on_decoded(Decoded::Damaged));
     }
 
     fn line(&mut self, line: &[u8], on_decoded: &mut dyn FnMut(Decoded)) {
@@ -124,8 +140,12 @@ impl Decoder {
     }
 
     fn record(&mut self, bytes: &[u8], on_decoded: &mut dyn FnMut(Decoded)) -> Option<()> {
-        let number = |at: usize, digits: usize| u64::from_str_radix(str::from_utf8(bytes.get(at..at + digits)?).ok()?, 16).ok();
-        if number(HEADER + PAYLOAD, CHECKSUM)? != u64::from(crc32fast::hash(&bytes[..HEADER + PAYLOAD])) {
+        let number = |at: usize, digits: usize| {
+            u64::from_str_radix(str::from_utf8(bytes.get(at..at + digits)?).ok()?, 16).ok()
+        };
+        if number(HEADER + PAYLOAD, CHECKSUM)?
+            != u64::from(crc32fast::hash(&bytes[..HEADER + PAYLOAD]))
+        {
             return None;
         }
         let at = MARK.len();
@@ -137,13 +157,20 @@ impl Decoder {
                 on_decoded(Decoded::Damaged);
                 Vec::new()
             }
-            (false, earlier) => earlier.filter(|(next, json)| *next == sequence && json.len() < LONGEST_EVENT)?.1,
+            (false, earlier) => {
+                earlier
+                    .filter(|(next, json)| *next == sequence && json.len() < LONGEST_EVENT)?
+                    .1
+            }
         };
         json.extend(payload);
         if part & Part::LAST == 0 {
             self.partial.insert(sender, (sequence + 1, json));
         } else {
-            on_decoded(Decoded::Event { sender, event: serde_json::from_slice(&json).ok()? });
+            on_decoded(Decoded::Event {
+                sender,
+                event: serde_json::from_slice(&json).ok()?,
+            });
         }
         Some(())
     }
@@ -157,12 +184,17 @@ mod tests {
         let mut seen = Vec::new();
         let mut note = |decoded| {
             seen.push(match decoded {
-                Decoded::Event { sender, event: Event::Output(line) } => format!("{sender}:{}", line.len()),
+                Decoded::Event {
+                    sender,
+                    event: Event::Output(line),
+                } => format!("{sender}:{}", line.len()),
                 other => format!("{other:?}"),
             });
         };
         let mut decoder = Decoder::default();
-        stream.chunks(block).for_each(|bytes| decoder.feed(bytes, &mut note));
+        stream
+            .chunks(block)
+            .for_each(|bytes| decoder.feed(bytes, &mut note));
         decoder.finish(&mut note);
         seen
     }
@@ -175,17 +207,34 @@ mod tests {
     fn labelled_and_interleaved_records_arrive_whatever_the_reads() {
         let (long, short) = (records(1, 1000), records(2, 10));
         assert!(long.iter().all(|record| record.len() == SIZE));
-        let stream = [&b"prolog\n0: "[..], &long[0], b"1: ", &short[0], &long[1], &long[2]].concat();
+        let stream = [
+            &b"prolog\n0: "[..],
+            &long[0],
+            b"1: ",
+            &short[0],
+            &long[1],
+            &long[2],
+        ]
+        .concat();
         for block in [1, 100, 4096] {
-            assert_eq!(decode(&stream, block), ["Text(\"prolog\")", "2:10", "1:1000"]);
+            assert_eq!(
+                decode(&stream, block),
+                ["Text(\"prolog\")", "2:10", "1:1000"]
+            );
         }
     }
 
     #[test]
     fn a_lost_or_altered_record_is_reported_and_spoils_no_other() {
         let (long, mut short) = (records(1, 1000), records(2, 10));
-        assert_eq!(decode(&[&long[0][..], &long[2], &short[0]].concat(), 64), ["Damaged", "2:10"]);
-        assert_eq!(decode(&[&long[0][..100], &short[0]].concat(), 64), ["Damaged", "2:10"]);
+        assert_eq!(
+            decode(&[&long[0][..], &long[2], &short[0]].concat(), 64),
+            ["Damaged", "2:10"]
+        );
+        assert_eq!(
+            decode(&[&long[0][..100], &short[0]].concat(), 64),
+            ["Damaged", "2:10"]
+        );
         short[0][HEADER + 3] ^= 1;
         assert_eq!(decode(&short[0], 64), ["Damaged"]);
     }

@@ -42,26 +42,47 @@ impl Spec {
             return Err("--static runs nothing".into());
         }
         if program.is_foreign() {
-            return Err(format!("the program is for {}, and this host is {}", program.machine, program.host_machine));
+            return Err(format!(
+                "the program is for {}, and this host is {}",
+                program.machine, program.host_machine
+            ));
         }
         let library = &facts.libraries[mpi.library];
         if mpi.library == PROGRAM && library.soname.is_none() {
             return Err("MPI is linked statically, so the worker cannot call it".into());
         }
         if mpi.abi.is_none() && facts.request.worker.is_none() {
-            return Err("this MPI's ABI is unknown; build with `--features linked-mpi` and give --worker".into());
+            return Err(
+                "this MPI's ABI is unknown; build with `--features linked-mpi` and give --worker"
+                    .into(),
+            );
         }
         trust::check(facts, files)?;
         // By name, the worker gets whichever copy the real loader chose.
         let is_loaded_already = library.stage == LoadStage::StartUp && mpi.library != PROGRAM;
-        let path = library.path.as_ref().map(ToString::to_string).unwrap_or_default();
-        let uses_tcp = facts.environment.get("UCX_TLS").is_some_and(|list| list.contains("tcp"));
+        let path = library
+            .path
+            .as_ref()
+            .map(ToString::to_string)
+            .unwrap_or_default();
+        let uses_tcp = facts
+            .environment
+            .get("UCX_TLS")
+            .is_some_and(|list| list.contains("tcp"));
         Ok(Self {
             image: image::Plan::new(facts, files)?,
-            mpi_library: if is_loaded_already && !library.name.contains('$') { library.name.clone() } else { path },
+            mpi_library: if is_loaded_already && !library.name.contains('$') {
+                library.name.clone()
+            } else {
+                path
+            },
             seconds,
             exchange: true,
-            finalize_pause_ms: if uses_tcp && mpi.family.is_mpich() { 100 } else { 0 },
+            finalize_pause_ms: if uses_tcp && mpi.family.is_mpich() {
+                100
+            } else {
+                0
+            },
             job: None,
             bench: None,
             gpu: None,
@@ -79,13 +100,19 @@ impl Spec {
         let mut packer = DeflateEncoder::new(Vec::new(), Compression::fast());
         // Writing plain data to memory does not fail.
         let _ = packer.write_all(&serde_json::to_vec(self).unwrap_or_default());
-        format!("z{}", URL_SAFE_NO_PAD.encode(packer.finish().unwrap_or_default()))
+        format!(
+            "z{}",
+            URL_SAFE_NO_PAD.encode(packer.finish().unwrap_or_default())
+        )
     }
 
     pub fn decode(word: &str) -> Option<Self> {
         let packed = URL_SAFE_NO_PAD.decode(word.strip_prefix('z')?).ok()?;
         let mut json = Vec::new();
-        DeflateDecoder::new(packed.as_slice()).take(64 << 20).read_to_end(&mut json).ok()?;
+        DeflateDecoder::new(packed.as_slice())
+            .take(64 << 20)
+            .read_to_end(&mut json)
+            .ok()?;
         serde_json::from_slice(&json).ok()
     }
 }

@@ -16,10 +16,24 @@ pub fn check(facts: &Facts, files: &Files) -> Result<(), String> {
     let launcher = facts.mpi().and_then(|mpi| mpi.launcher.as_ref());
     let real_launcher = launcher.and_then(system::real_path);
     // The loader searches the folders, so a file that is put there is loaded too.
-    let searched = facts.libraries.all.iter().flat_map(|library| library.rpath.iter().chain(&library.runpath));
-    let listed: Vec<_> = facts.environment.list("LD_LIBRARY_PATH").map(FilePath::from).collect();
+    let searched = facts
+        .libraries
+        .all
+        .iter()
+        .flat_map(|library| library.rpath.iter().chain(&library.runpath));
+    let listed: Vec<_> = facts
+        .environment
+        .list("LD_LIBRARY_PATH")
+        .map(FilePath::from)
+        .collect();
     let paths = (files.iter().map(|(_, file)| &file.real_path))
-        .chain(facts.libraries.all.iter().filter_map(|library| library.path.as_ref()))
+        .chain(
+            facts
+                .libraries
+                .all
+                .iter()
+                .filter_map(|library| library.path.as_ref()),
+        )
         .chain(launcher)
         .chain(&real_launcher)
         .chain(searched)
@@ -27,15 +41,21 @@ pub fn check(facts: &Facts, files: &Files) -> Result<(), String> {
 
     let mut seen = HashSet::new();
     let is_open = |path: &&Path| fs::metadata(path).is_ok_and(|found| others_can_write(&found));
-    let open = paths.flat_map(|path| path.ancestors()).filter(|path| seen.insert(*path)).find(is_open);
+    let open = paths
+        .flat_map(|path| path.ancestors())
+        .filter(|path| seen.insert(*path))
+        .find(is_open);
     open.map_or(Ok(()), |path| {
         let path = FilePath::from(path).tidy();
-        Err(format!("running as root, and another user can write {path}; --run-untrusted tests it anyway"))
+        Err(format!(
+            "running as root, and another user can write {path}; --run-untrusted tests it anyway"
+        ))
     })
 }
 
 fn others_can_write(found: &Metadata) -> bool {
     let protects_entries = found.is_dir() && found.mode() & libc::S_ISVTX != 0;
-    let is_shared = found.mode() & libc::S_IWOTH != 0 || found.mode() & libc::S_IWGRP != 0 && found.gid() != 0;
+    let is_shared =
+        found.mode() & libc::S_IWOTH != 0 || found.mode() & libc::S_IWGRP != 0 && found.gid() != 0;
     found.uid() != 0 || is_shared && !protects_entries
 }

@@ -20,20 +20,32 @@ use crate::text;
 pub const COMMAND: &str = "__worker";
 
 pub fn arguments(spec: &impl AsRawFd, events: &impl AsRawFd) -> [String; 3] {
-    [COMMAND.into(), spec.as_raw_fd().to_string(), events.as_raw_fd().to_string()]
+    [
+        COMMAND.into(),
+        spec.as_raw_fd().to_string(),
+        events.as_raw_fd().to_string(),
+    ]
 }
 
 /// `arguments` are those after [`COMMAND`]; `open` gives the MPI that the spec names.
 pub fn main(arguments: &[String], open: fn(&Spec) -> Result<Box<dyn Mpi>>) -> ExitCode {
     let inherited = |index: usize| {
-        let descriptor: RawFd = arguments.get(index)?.parse().ok().filter(|&number| number > 2)?;
+        let descriptor: RawFd = arguments
+            .get(index)?
+            .parse()
+            .ok()
+            .filter(|&number| number > 2)?;
         // SAFETY: the rank passed this pipe for us alone; the call fails if it is not open.
         (unsafe { libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC) } == 0)
             // SAFETY: as above, and each number is taken once.
             .then(|| unsafe { File::from_raw_fd(descriptor) })
     };
-    let (Some(spec), Some(events)) = (inherited(0), inherited(1)) else { return ExitCode::from(2) };
-    let Ok(spec) = serde_json::from_reader::<_, Spec>(BufReader::new(spec)) else { return ExitCode::from(2) };
+    let (Some(spec), Some(events)) = (inherited(0), inherited(1)) else {
+        return ExitCode::from(2);
+    };
+    let Ok(spec) = serde_json::from_reader::<_, Spec>(BufReader::new(spec)) else {
+        return ExitCode::from(2);
+    };
     let reporter: &'static Reporter = Box::leak(Box::new(Reporter(events)));
     crash::report_to(reporter);
     // An MPI is never dropped: after a failure, finalising it would wait for the other ranks.
@@ -49,8 +61,14 @@ fn run(spec: &Spec, mpi: &mut dyn Mpi, reporter: &Reporter) -> Result<()> {
     let device = spec.gpu.as_ref().map(|plan| gpu::prepare(plan, reporter));
     reporter.stage(Stage::Init);
     let version = mpi.library_version();
-    let first_line = version.lines().next().unwrap_or_default().split_whitespace();
-    reporter.send(Event::LibraryVersion(first_line.collect::<Vec<_>>().join(" ")));
+    let first_line = version
+        .lines()
+        .next()
+        .unwrap_or_default()
+        .split_whitespace();
+    reporter.send(Event::LibraryVersion(
+        first_line.collect::<Vec<_>>().join(" "),
+    ));
     mpi.init()?;
     let (mpi, world) = (&*mpi, mpi.world());
     reporter.send(Event::World(world));
@@ -97,19 +115,30 @@ pub struct Mappings {
 impl Mappings {
     /// `process` is a pid or `self`.
     pub fn of(process: &str) -> Self {
-        let maps = text::from_bytes(&system::read_start(format!("/proc/{process}/maps"), 64 << 20).unwrap_or_default());
+        let maps = text::from_bytes(
+            &system::read_start(format!("/proc/{process}/maps"), 64 << 20).unwrap_or_default(),
+        );
         let (mut libraries, mut segments) = (BTreeSet::new(), BTreeSet::new());
         for line in maps.lines().filter(|line| !line.ends_with("(deleted)")) {
-            let (Some(access), Some(path)) = (line.split(' ').nth(1), line.find('/').map(|at| &line[at..])) else {
+            let (Some(access), Some(path)) =
+                (line.split(' ').nth(1), line.find('/').map(|at| &line[at..]))
+            else {
                 continue;
             };
             if access.contains('x') && path.contains(".so") {
                 libraries.insert(path);
-            } else if access == "rw-s" && path.strip_prefix("/dev/shm/").is_some_and(|name| !name.contains('/')) {
+            } else if access == "rw-s"
+                && path
+                    .strip_prefix("/dev/shm/")
+                    .is_some_and(|name| !name.contains('/'))
+            {
                 segments.insert(path);
             }
         }
         let paths = |paths: BTreeSet<&str>| paths.into_iter().map(FilePath::from).collect();
-        Self { libraries: paths(libraries), segments: paths(segments) }
+        Self {
+            libraries: paths(libraries),
+            segments: paths(segments),
+        }
     }
 }

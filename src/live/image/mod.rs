@@ -45,14 +45,21 @@ impl Plan {
     pub fn new(facts: &Facts, files: &Files) -> Result<Self, String> {
         let libraries = &facts.libraries;
         let file = files.get(PROGRAM).ok_or("the program was not read")?;
-        let interpreter = facts.program.as_ref().and_then(|program| program.interpreter.as_ref());
+        let interpreter = facts
+            .program
+            .as_ref()
+            .and_then(|program| program.interpreter.as_ref());
         if let Some(problem) = interpreter.and_then(|interpreter| interpreter.problem.as_ref()) {
             return Err(format!("the program's interpreter cannot run: {problem}"));
         }
         if interpreter.is_some_and(|interpreter| interpreter.glibc.is_none()) {
             return Err("the program's C library is not glibc, which the worker needs".into());
         }
-        if !libraries.all.iter().all(|library| library.is_loaded() || !blocks_start(library)) {
+        if !libraries
+            .all
+            .iter()
+            .all(|library| library.is_loaded() || !blocks_start(library))
+        {
             return Err("the program's libraries do not all load here".into());
         }
 
@@ -61,7 +68,13 @@ impl Plan {
             Some(path) if name.contains('$') => path.to_string(),
             _ => name.clone(),
         };
-        let mut needed: Vec<_> = file.dynamic.needed.iter().zip(&program.needs).map(as_named).collect();
+        let mut needed: Vec<_> = file
+            .dynamic
+            .needed
+            .iter()
+            .zip(&program.needs)
+            .map(as_named)
+            .collect();
         needed.extend(extension_needs(facts));
 
         let base = facts.request.worker.clone().unwrap_or(OWN_IMAGE.into());
@@ -83,7 +96,12 @@ impl Plan {
     pub fn spawn(&self, prepare: &dyn Fn(&mut Command) -> io::Result<()>) -> io::Result<Child> {
         let base = ElfFile::open(&self.base).map_err(io::Error::other)?;
         let stand_ins = (!self.stand_ins.is_empty())
-            .then(|| memory_file(&[&stand_ins::library(&self.stand_ins, base.header.e_machine)], MemfdFlags::empty()))
+            .then(|| {
+                memory_file(
+                    &[&stand_ins::library(&self.stand_ins, base.header.e_machine)],
+                    MemfdFlags::empty(),
+                )
+            })
             .transpose()?;
         let mut needed = self.needed.clone();
         needed.extend(stand_ins.as_ref().map(path_of));
@@ -94,7 +112,10 @@ impl Plan {
         };
         let from_memory = || {
             let patched = patch::image(&base, self, &needed).ok_or(io::ErrorKind::InvalidData)?;
-            let image = memory_file(&[&patched.head, patched.body, &patched.tail], MemfdFlags::CLOEXEC)?;
+            let image = memory_file(
+                &[&patched.head, patched.body, &patched.tail],
+                MemfdFlags::CLOEXEC,
+            )?;
             start(Command::new(path_of(&image)))
         };
         from_memory().or_else(|_| start(self.with_variables(&needed)))
@@ -104,11 +125,18 @@ impl Plan {
     fn with_variables(&self, needed: &[String]) -> Command {
         let mut environment = system::environment();
         let mut append = |name: &str, entries: Vec<String>| {
-            let list: Vec<_> = environment.list(name).map(String::from).chain(entries).collect();
+            let list: Vec<_> = environment
+                .list(name)
+                .map(String::from)
+                .chain(entries)
+                .collect();
             environment.set(name, list.join(":"));
         };
         append("LD_PRELOAD", needed.into());
-        append("LD_LIBRARY_PATH", self.runpath.iter().map(ToString::to_string).collect());
+        append(
+            "LD_LIBRARY_PATH",
+            self.runpath.iter().map(ToString::to_string).collect(),
+        );
         for folder in self.rpath.iter().rev() {
             environment.apply(&EnvChange::prepend("LD_LIBRARY_PATH", folder));
         }
@@ -123,28 +151,68 @@ fn blocks_start(library: &crate::facts::libraries::Library) -> bool {
 /// What the extension module that calls MPI loads. The module itself needs its interpreter.
 fn extension_needs(facts: &Facts) -> Vec<String> {
     let libraries = &facts.libraries;
-    let Some(mpi) = facts.mpi() else { return Vec::new() };
+    let Some(mpi) = facts.mpi() else {
+        return Vec::new();
+    };
     let is_extension = |&id: &usize| libraries[id].stage == LoadStage::Extension;
-    let Some(module) = libraries.ancestry(mpi.library).take_while(is_extension).last() else { return Vec::new() };
-    let loaded = libraries.closure(module).into_iter().filter(|&id| id != module || id == mpi.library);
-    let loaded = loaded.map(|id| &libraries[id]).filter(|library| library.stage == LoadStage::Extension);
-    loaded.filter_map(|library| Some(library.path.as_ref()?.to_string())).collect()
+    let Some(module) = libraries
+        .ancestry(mpi.library)
+        .take_while(is_extension)
+        .last()
+    else {
+        return Vec::new();
+    };
+    let loaded = libraries
+        .closure(module)
+        .into_iter()
+        .filter(|&id| id != module || id == mpi.library);
+    let loaded = loaded
+        .map(|id| &libraries[id])
+        .filter(|library| library.stage == LoadStage::Extension);
+    loaded
+        .filter_map(|library| Some(library.path.as_ref()?.to_string()))
+        .collect()
 }
 
 /// The worker's own libraries that the program does not load anyway.
 fn own_needs(own: &ElfFile, libraries: &Libraries, files: &Files) -> Result<Vec<String>, String> {
-    let loaded = || libraries.loaded().filter(|(_, library)| !library.is_plugin_stage());
-    for need in own.dynamic.needed_versions.iter().filter(|need| !need.is_weak) {
+    let loaded = || {
+        libraries
+            .loaded()
+            .filter(|(_, library)| !library.is_plugin_stage())
+    };
+    for need in own
+        .dynamic
+        .needed_versions
+        .iter()
+        .filter(|need| !need.is_weak)
+    {
         let provider = loaded().find(|(_, library)| library.soname.as_ref() == Some(&need.file));
-        if provider.and_then(|(id, _)| files.get(id)).is_some_and(|file| !file.dynamic.defines_version(&need.name)) {
+        if provider
+            .and_then(|(id, _)| files.get(id))
+            .is_some_and(|file| !file.dynamic.defines_version(&need.name))
+        {
             let (version, file) = (&need.name, &need.file);
-            return Err(format!("this build of mpidoctor needs {version}, which the program's {file} lacks; use the portable release"));
+            return Err(format!(
+                "this build of mpidoctor needs {version}, which the program's {file} lacks; use the portable release"
+            ));
         }
     }
-    let present: HashSet<_> = loaded().filter(|&(id, _)| id != PROGRAM).filter_map(|(_, library)| library.soname.as_ref()).collect();
-    let absent: Vec<_> = own.dynamic.needed.iter().filter(|name| !present.contains(name)).cloned().collect();
+    let present: HashSet<_> = loaded()
+        .filter(|&(id, _)| id != PROGRAM)
+        .filter_map(|(_, library)| library.soname.as_ref())
+        .collect();
+    let absent: Vec<_> = own
+        .dynamic
+        .needed
+        .iter()
+        .filter(|name| !present.contains(name))
+        .cloned()
+        .collect();
     match absent.iter().find(|name| name.starts_with("libmpi")) {
-        Some(name) => Err(format!("the worker is linked to {name}, which the program does not load")),
+        Some(name) => Err(format!(
+            "the worker is linked to {name}, which the program does not load"
+        )),
         None => Ok(absent),
     }
 }

@@ -24,17 +24,36 @@ pub struct StandIn {
 
 /// The symbols that only the program defines and that its libraries import.
 pub fn wanted(libraries: &Libraries, files: &Files) -> Vec<StandIn> {
-    let Some(program) = files.get(PROGRAM) else { return Vec::new() };
-    let start_up = || files.iter().filter(|&(id, _)| id != PROGRAM && libraries[id].stage == LoadStage::StartUp);
+    let Some(program) = files.get(PROGRAM) else {
+        return Vec::new();
+    };
+    let start_up = || {
+        files
+            .iter()
+            .filter(|&(id, _)| id != PROGRAM && libraries[id].stage == LoadStage::StartUp)
+    };
     let mut wanted = BTreeMap::new();
-    for import in start_up().flat_map(|(_, file)| file.imports()).filter(|import| !import.symbol.is_weak()) {
+    for import in start_up()
+        .flat_map(|(_, file)| file.imports())
+        .filter(|import| !import.symbol.is_weak())
+    {
         let name = SymbolName::new(import.symbol.name);
         let only_here = |_: &_| start_up().all(|(_, file)| file.lookup(name, None).is_none());
-        if let Some(symbol) = program.lookup(name, None).filter(only_here).filter(|found| found.kind != STT_TLS) {
+        if let Some(symbol) = program
+            .lookup(name, None)
+            .filter(only_here)
+            .filter(|found| found.kind != STT_TLS)
+        {
             wanted.insert(symbol.name, (!symbol.is_function()).then_some(symbol.size));
         }
     }
-    wanted.into_iter().map(|(name, size)| StandIn { name: text::from_bytes(name), size }).collect()
+    wanted
+        .into_iter()
+        .map(|(name, size)| StandIn {
+            name: text::from_bytes(name),
+            size,
+        })
+        .collect()
 }
 
 /// A shared library of two segments: tables and code, then the dynamic section and the variables.
@@ -49,10 +68,17 @@ pub fn library(stand_ins: &[StandIn], machine: u16) -> Vec<u8> {
     };
     let count = stand_ins.len() as u32 + 1;
     // One bucket whose chain runs through all the symbols.
-    let hash = [1, count, count - 1].into_iter().chain((0..count).map(|index| index.saturating_sub(1)));
+    let hash = [1, count, count - 1]
+        .into_iter()
+        .chain((0..count).map(|index| index.saturating_sub(1)));
     let hash: Vec<_> = hash.flat_map(u32::to_le_bytes).collect();
-    let names = stand_ins.iter().map(|stand_in| text::to_bytes(&stand_in.name));
-    let strings: Vec<_> = [0].into_iter().chain(names.flat_map(|name| name.into_iter().chain([0]))).collect();
+    let names = stand_ins
+        .iter()
+        .map(|stand_in| text::to_bytes(&stand_in.name));
+    let strings: Vec<_> = [0]
+        .into_iter()
+        .chain(names.flat_map(|name| name.into_iter().chain([0])))
+        .collect();
     let hash_at = SYMBOLS + 24 * u64::from(count);
     let strings_at = hash_at + hash.len() as u64;
     let data_at = (strings_at + strings.len() as u64).next_multiple_of(PAGE);
@@ -67,30 +93,64 @@ pub fn library(stand_ins: &[StandIn], machine: u16) -> Vec<u8> {
     let mut file = vec![0; data_at as usize];
     let (mut name_at, mut data_end) = (1, data_at + PAGE);
     for (index, stand_in) in stand_ins.iter().enumerate() {
-        let (kind, st_value) = if stand_in.size.is_some() { (STT_OBJECT, data_end) } else { (STT_FUNC, CODE) };
+        let (kind, st_value) = if stand_in.size.is_some() {
+            (STT_OBJECT, data_end)
+        } else {
+            (STT_FUNC, CODE)
+        };
         let st_size = stand_in.size.unwrap_or(0).min(LARGEST_VARIABLE);
-        let symbol = Sym { st_name: name_at, st_info: STB_GLOBAL << 4 | kind, st_other: 0, st_shndx: 1, st_value, st_size };
+        let symbol = Sym {
+            st_name: name_at,
+            st_info: STB_GLOBAL << 4 | kind,
+            st_other: 0,
+            st_shndx: 1,
+            st_value,
+            st_size,
+        };
         // The file was sized for these writes.
         let _ = file.pwrite_with(symbol, SYMBOLS as usize + 24 * (index + 1), CONTEXT);
         name_at += text::to_bytes(&stand_in.name).len() + 1;
         data_end += st_size.next_multiple_of(64);
     }
-    let segment = |p_type, p_flags, at, p_filesz, p_memsz| {
-        ProgramHeader { p_type, p_flags, p_offset: at, p_vaddr: at, p_paddr: at, p_filesz, p_memsz, p_align: PAGE }
+    let segment = |p_type, p_flags, at, p_filesz, p_memsz| ProgramHeader {
+        p_type,
+        p_flags,
+        p_offset: at,
+        p_vaddr: at,
+        p_paddr: at,
+        p_filesz,
+        p_memsz,
+        p_align: PAGE,
     };
     let table = dynamic.len() as u64;
     let segments = [
         segment(PT_LOAD, PF_R | PF_X, 0, data_at, data_at),
-        segment(PT_LOAD, PF_R | PF_W, data_at, table, data_end - data_at + 64),
+        segment(
+            PT_LOAD,
+            PF_R | PF_W,
+            data_at,
+            table,
+            data_end - data_at + 64,
+        ),
         segment(PT_DYNAMIC, PF_R | PF_W, data_at, table, table),
         segment(PT_GNU_STACK, PF_R | PF_W, 0, 0, 0),
     ];
-    let header = Header { e_type: header::ET_DYN, e_machine: machine, e_phoff: 64, e_phnum: 4, ..Header::new(CONTEXT) };
+    let header = Header {
+        e_type: header::ET_DYN,
+        e_machine: machine,
+        e_phoff: 64,
+        e_phnum: 4,
+        ..Header::new(CONTEXT)
+    };
     let _ = file.pwrite_with(header, 0, scroll::LE);
     for (index, segment) in segments.into_iter().enumerate() {
         let _ = file.pwrite_with(segment, 64 + 56 * index, CONTEXT);
     }
-    for (at, bytes) in [(CODE, return_zero), (hash_at, &hash), (strings_at, &strings)] {
+    for (at, bytes) in [
+        (CODE, return_zero),
+        (hash_at, &hash),
+        (strings_at, &strings),
+    ] {
         let _ = file.pwrite(bytes, at as usize);
     }
     file.extend(dynamic);

@@ -18,15 +18,30 @@ const MPICH: Handles<u32> = Handles {
     status_ignore: 1,
 };
 
-const STANDARD: Handles<usize> =
-    Handles { world: 0x101, byte: 0x247, int: 0x209, sum: 0x21, errors_return: 0x143, status_ignore: 0 };
+const STANDARD: Handles<usize> = Handles {
+    world: 0x101,
+    byte: 0x247,
+    int: 0x209,
+    sum: 0x21,
+    errors_return: 0x143,
+    status_ignore: 0,
+};
 
 pub fn open(spec: &Spec) -> Result<Box<dyn Mpi>> {
     // SAFETY: running this library's constructors is the worker's purpose.
-    let library = unsafe { Library::open(Some(crate::text::to_os(&spec.mpi_library)), RTLD_GLOBAL | RTLD_LAZY) };
+    let library = unsafe {
+        Library::open(
+            Some(crate::text::to_os(&spec.mpi_library)),
+            RTLD_GLOBAL | RTLD_LAZY,
+        )
+    };
     let library = library.map_err(|error| {
-        let cause = std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string);
-        Failure::Call { function: "dlopen".into(), message: cause }
+        let cause = std::error::Error::source(&error)
+            .map_or_else(|| error.to_string(), ToString::to_string);
+        Failure::Call {
+            function: "dlopen".into(),
+            message: cause,
+        }
     })?;
     // Never closed: unloading Open MPI 5 crashes.
     let library = Box::leak(Box::new(library));
@@ -34,7 +49,9 @@ pub fn open(spec: &Spec) -> Result<Box<dyn Mpi>> {
     let (mut major, mut minor) = (0, 0);
     // SAFETY: this is the function's signature, and it may be called before MPI_Init.
     unsafe {
-        if let Ok(version) = library.get::<unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int>("MPI_Abi_get_version") {
+        if let Ok(version) = library
+            .get::<unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int>("MPI_Abi_get_version")
+        {
             version(&mut major, &mut minor);
         }
     }
@@ -66,12 +83,15 @@ fn open_mpi_handles() -> Result<Handles<usize>> {
 /// `T` must be the symbol's type, as a pointer.
 pub unsafe fn global_symbol<T: Copy>(name: &str) -> Option<T> {
     // SAFETY: the caller names the type, and no library is ever closed.
-    unsafe { Library::this().get::<T>(name) }.ok().map(|symbol| *symbol)
+    unsafe { Library::this().get::<T>(name) }
+        .ok()
+        .map(|symbol| *symbol)
 }
 
 /// # Safety
 /// As for [`global_symbol`].
 pub(super) unsafe fn required<T: Copy>(name: &str) -> Result<T> {
     // SAFETY: passed on to the caller.
-    unsafe { global_symbol(name) }.ok_or_else(|| Failure::Worker(format!("the MPI library has no {name}")))
+    unsafe { global_symbol(name) }
+        .ok_or_else(|| Failure::Worker(format!("the MPI library has no {name}")))
 }

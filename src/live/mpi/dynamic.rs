@@ -87,7 +87,11 @@ fn int(number: usize) -> c_int {
 
 impl<H: Copy + Default> Dynamic<H> {
     pub fn new(handles: Handles<H>) -> Result<Self> {
-        Ok(Self { functions: Functions::find()?, handles, world: World { rank: 0, size: 1 } })
+        Ok(Self {
+            functions: Functions::find()?,
+            handles,
+            world: World { rank: 0, size: 1 },
+        })
     }
 
     #[cold]
@@ -98,11 +102,20 @@ impl<H: Copy + Default> Dynamic<H> {
             // SAFETY: the buffer is longer than any ABI's MPI_MAX_ERROR_STRING.
             unsafe { (self.functions.MPI_Error_string)(code, message.as_mut_ptr(), &mut 0) };
         }
-        let message = Some(text::from_bytes(until_nul(&message))).filter(|message| !message.is_empty());
-        Failure::Call { function: function.into(), message: message.unwrap_or_else(|| format!("error code {code}")) }
+        let message =
+            Some(text::from_bytes(until_nul(&message))).filter(|message| !message.is_empty());
+        Failure::Call {
+            function: function.into(),
+            message: message.unwrap_or_else(|| format!("error code {code}")),
+        }
     }
 
-    fn with_vector(&self, buffer: Buffer, strides: Strides, transfer: impl Fn(H) -> Result<()>) -> Result<()> {
+    fn with_vector(
+        &self,
+        buffer: Buffer,
+        strides: Strides,
+        transfer: impl Fn(H) -> Result<()>,
+    ) -> Result<()> {
         assert!(strides.span() <= buffer.bytes());
         let (count, block, stride) = (int(strides.count), int(strides.block), int(strides.stride));
         let mut vector = H::default();
@@ -127,9 +140,14 @@ impl<H: Copy + Default> Mpi for Dynamic<H> {
         call!(self.MPI_Comm_rank(world, &mut rank))?;
         call!(self.MPI_Comm_size(world, &mut size))?;
         if !(0..size).contains(&rank) {
-            return Err(Failure::WrongData(format!("MPI_COMM_WORLD says that this is rank {rank} of {size}")));
+            return Err(Failure::WrongData(format!(
+                "MPI_COMM_WORLD says that this is rank {rank} of {size}"
+            )));
         }
-        self.world = World { rank: rank as usize, size: size as usize };
+        self.world = World {
+            rank: rank as usize,
+            size: size as usize,
+        };
         Ok(())
     }
 
@@ -143,35 +161,97 @@ impl<H: Copy + Default> Mpi for Dynamic<H> {
 
     fn send(&self, buffer: Buffer, to: usize) -> Result<()> {
         let Handles { world, byte, .. } = self.handles;
-        call!(self.MPI_Send(buffer.address(), int(buffer.bytes()), byte, int(to), TAG, world))
+        call!(self.MPI_Send(
+            buffer.address(),
+            int(buffer.bytes()),
+            byte,
+            int(to),
+            TAG,
+            world
+        ))
     }
 
     fn receive(&self, buffer: Buffer, from: usize) -> Result<()> {
-        let Handles { world, byte, status_ignore, .. } = self.handles;
-        call!(self.MPI_Recv(buffer.address(), int(buffer.bytes()), byte, int(from), TAG, world, status_ignore))
+        let Handles {
+            world,
+            byte,
+            status_ignore,
+            ..
+        } = self.handles;
+        call!(self.MPI_Recv(
+            buffer.address(),
+            int(buffer.bytes()),
+            byte,
+            int(from),
+            TAG,
+            world,
+            status_ignore
+        ))
     }
 
     fn send_strided(&self, buffer: Buffer, strides: Strides, to: usize) -> Result<()> {
         let world = self.handles.world;
-        self.with_vector(buffer, strides, |vector| call!(self.MPI_Send(buffer.address(), 1, vector, int(to), TAG, world)))
+        self.with_vector(buffer, strides, |vector| {
+            call!(self.MPI_Send(buffer.address(), 1, vector, int(to), TAG, world))
+        })
     }
 
     fn receive_strided(&self, buffer: Buffer, strides: Strides, from: usize) -> Result<()> {
-        let Handles { world, status_ignore, .. } = self.handles;
-        let receive = |vector| call!(self.MPI_Recv(buffer.address(), 1, vector, int(from), TAG, world, status_ignore));
+        let Handles {
+            world,
+            status_ignore,
+            ..
+        } = self.handles;
+        let receive = |vector| {
+            call!(self.MPI_Recv(
+                buffer.address(),
+                1,
+                vector,
+                int(from),
+                TAG,
+                world,
+                status_ignore
+            ))
+        };
         self.with_vector(buffer, strides, receive)
     }
 
-    unsafe fn exchange_until(&self, receives: &[Message], sends: &[Message], deadline: Option<Instant>) -> Result<bool> {
-        let Handles { world, byte, status_ignore, .. } = self.handles;
+    unsafe fn exchange_until(
+        &self,
+        receives: &[Message],
+        sends: &[Message],
+        deadline: Option<Instant>,
+    ) -> Result<bool> {
+        let Handles {
+            world,
+            byte,
+            status_ignore,
+            ..
+        } = self.handles;
         let mut requests = [H::default(); MOST_MESSAGES];
         let requests = &mut requests[..receives.len() + sends.len()];
         let (receiving, sending) = requests.split_at_mut(receives.len());
         for (&(buffer, from), request) in receives.iter().zip(receiving) {
-            call!(self.MPI_Irecv(buffer.address(), int(buffer.bytes()), byte, int(from), TAG, world, request))?;
+            call!(self.MPI_Irecv(
+                buffer.address(),
+                int(buffer.bytes()),
+                byte,
+                int(from),
+                TAG,
+                world,
+                request
+            ))?;
         }
         for (&(buffer, to), request) in sends.iter().zip(sending) {
-            call!(self.MPI_Isend(buffer.address(), int(buffer.bytes()), byte, int(to), TAG, world, request))?;
+            call!(self.MPI_Isend(
+                buffer.address(),
+                int(buffer.bytes()),
+                byte,
+                int(to),
+                TAG,
+                world,
+                request
+            ))?;
         }
         let (count, requests) = (int(requests.len()), requests.as_mut_ptr());
         let Some(deadline) = deadline else {
@@ -194,24 +274,59 @@ impl<H: Copy + Default> Mpi for Dynamic<H> {
 
     fn broadcast(&self, buffer: Buffer, root: usize) -> Result<()> {
         let Handles { world, byte, .. } = self.handles;
-        call!(self.MPI_Bcast(buffer.address(), int(buffer.bytes()), byte, int(root), world))
+        call!(self.MPI_Bcast(
+            buffer.address(),
+            int(buffer.bytes()),
+            byte,
+            int(root),
+            world
+        ))
     }
 
     fn sum(&self, own: Buffer, sums: Buffer) -> Result<()> {
         assert!(own.bytes() <= sums.bytes());
-        let Handles { world, int: integer, sum, .. } = self.handles;
-        call!(self.MPI_Allreduce(own.address(), sums.address(), int(own.bytes() / 4), integer, sum, world))
+        let Handles {
+            world,
+            int: integer,
+            sum,
+            ..
+        } = self.handles;
+        call!(self.MPI_Allreduce(
+            own.address(),
+            sums.address(),
+            int(own.bytes() / 4),
+            integer,
+            sum,
+            world
+        ))
     }
 
     fn allgather(&self, own: Buffer, all: Buffer) -> Result<()> {
         assert!(own.bytes() * self.world.size <= all.bytes());
         let (Handles { world, byte, .. }, share) = (&self.handles, int(own.bytes()));
-        call!(self.MPI_Allgather(own.address(), share, *byte, all.address(), share, *byte, *world))
+        call!(self.MPI_Allgather(
+            own.address(),
+            share,
+            *byte,
+            all.address(),
+            share,
+            *byte,
+            *world
+        ))
     }
 
     fn alltoall(&self, sent: Buffer, received: Buffer) -> Result<()> {
         assert!(sent.bytes() <= received.bytes());
-        let (Handles { world, byte, .. }, share) = (&self.handles, int(sent.bytes() / self.world.size));
-        call!(self.MPI_Alltoall(sent.address(), share, *byte, received.address(), share, *byte, *world))
+        let (Handles { world, byte, .. }, share) =
+            (&self.handles, int(sent.bytes() / self.world.size));
+        call!(self.MPI_Alltoall(
+            sent.address(),
+            share,
+            *byte,
+            received.address(),
+            share,
+            *byte,
+            *world
+        ))
     }
 }

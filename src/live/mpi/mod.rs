@@ -44,18 +44,29 @@ impl Plain for f64 {}
 
 impl<'a> Buffer<'a> {
     pub fn of<T: Plain>(memory: &'a mut [T]) -> Self {
-        Self { address: memory.as_mut_ptr().cast(), bytes: size_of_val(memory), memory: PhantomData }
+        Self {
+            address: memory.as_mut_ptr().cast(),
+            bytes: size_of_val(memory),
+            memory: PhantomData,
+        }
     }
 
     /// # Safety
     /// `address` must be an allocation of at least `bytes` that outlives the buffer.
     pub unsafe fn at(address: u64, bytes: usize) -> Self {
-        Self { address: address as *mut c_void, bytes, memory: PhantomData }
+        Self {
+            address: address as *mut c_void,
+            bytes,
+            memory: PhantomData,
+        }
     }
 
     /// Its first `bytes`, or all of it if it is shorter.
     pub fn first(self, bytes: usize) -> Self {
-        Self { bytes: bytes.min(self.bytes), ..self }
+        Self {
+            bytes: bytes.min(self.bytes),
+            ..self
+        }
     }
 
     pub fn address(self) -> *mut c_void {
@@ -91,7 +102,12 @@ pub trait Mpi {
     ///
     /// # Safety
     /// After `false` MPI still holds the buffers: they must never be freed, and MPI_Finalize may hang.
-    unsafe fn exchange_until(&self, receives: &[Message], sends: &[Message], deadline: Option<Instant>) -> Result<bool>;
+    unsafe fn exchange_until(
+        &self,
+        receives: &[Message],
+        sends: &[Message],
+        deadline: Option<Instant>,
+    ) -> Result<bool>;
 
     /// Starts all the receives and sends, and waits for them.
     fn exchange(&self, receives: &[Message], sends: &[Message]) -> Result<()> {
