@@ -2,10 +2,10 @@
 
 use crate::diagnosis::Diagnosis;
 use crate::error::{Error, Result};
-use crate::facts::launch::{LaunchLine, ScriptFault};
+use crate::facts::launch::{LaunchLine, ScriptFault, WrapperKind};
 use crate::probe::launcher::script::{has_directives, read_script};
 use crate::probe::launcher::{
-    LineError, Surroundings, parse_line, prefix_of, starts_with_launcher,
+    LineError, Surroundings, opaque_wrapper, parse_line, prefix_of, starts_with_launcher,
 };
 use crate::probe::{Subject, system};
 use crate::{rules, text};
@@ -44,7 +44,7 @@ pub fn read(words: &[String], program: Option<&str>, base: &Subject) -> Result<J
         {
             match prefix
                 .iter()
-                .find(|wrapper| wrapper.kind == crate::facts::launch::WrapperKind::Container)
+                .find(|wrapper| wrapper.kind == WrapperKind::Container)
             {
                 Some(container) => input.skip_container(first, &container.command),
                 None => input.subjects.push(Subject {
@@ -156,7 +156,7 @@ impl JobInput {
                 // Launchers look in the working directory too, which a shell does not.
                 let is_only_here = start.find_on_path(&program.program).is_none()
                     && start.find_command(&program.program).is_some();
-                self.subjects.push(Subject {
+                let subject = Subject {
                     program: if is_only_here {
                         format!("./{}", program.program)
                     } else {
@@ -167,7 +167,11 @@ impl JobInput {
                     directory: start.directory,
                     request: base.request.clone(),
                     line: Some(line.clone()),
-                });
+                };
+                match opaque_wrapper(&subject) {
+                    Some(wrapper) => self.diagnosis.skip(&program.program, format!("only running {wrapper} would tell which libraries it finds; `mpidoctor preflight` does")),
+                    None => self.subjects.push(subject),
+                }
             }
         }
     }

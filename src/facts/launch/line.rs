@@ -148,6 +148,9 @@ pub struct ScriptOrigin {
     pub place: String,
     /// The script's `#SBATCH` options.
     pub directives: Vec<LaunchOption>,
+    /// The `ulimit` and `limit` commands before it, with `?` for a word that is unknown.
+    #[serde(default)]
+    pub limits: Vec<Vec<String>>,
 }
 
 impl LaunchLine {

@@ -31,6 +31,8 @@ pub struct Launch {
     /// None where there is no srun.
     pub slurm: Option<Slurm>,
     pub pmi: PmiSupport,
+    /// Missing libraries that are on the shell's LD_LIBRARY_PATH, which srun's `--export` holds back.
+    pub withheld_libraries: Vec<FilePath>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

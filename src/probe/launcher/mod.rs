@@ -1,6 +1,7 @@
 //! Launchers and launch lines. Each launcher has one small adapter: the table of its options.
 
 mod amend;
+mod environment;
 mod flux;
 mod hydra;
 mod identify;
@@ -17,9 +18,10 @@ mod wrappers;
 
 use super::Subject;
 use super::loader::Files;
-use crate::facts::launch::{Launch, LaunchLine, LauncherKind, OptionRole, RankIdentity};
+use crate::facts::launch::{Launch, LauncherKind, OptionRole, RankIdentity};
 use crate::facts::{Environment, Facts};
 pub use amend::{amended_words, with_launch_args};
+pub use environment::{opaque_wrapper, rank_environment};
 use identify::identify;
 pub use parse::{LineError, is_launcher_name, parse_line, prefix_of, starts_with_launcher};
 pub use surroundings::Surroundings;
@@ -46,6 +48,7 @@ pub fn gather(subject: &Subject, facts: &Facts, files: &Files) -> Launch {
             .or(variable)
             .map(str::to_owned),
         launcher,
+        withheld_libraries: environment::withheld_libraries(subject, facts),
         ..Launch::default()
     };
     let Some(mpi) = facts.mpi() else {
@@ -74,40 +77,4 @@ pub fn gather(subject: &Subject, facts: &Facts, files: &Files) -> Launch {
 /// The rank that a launcher gave the process with these variables.
 pub fn place(environment: &Environment) -> Option<RankIdentity> {
     RankIdentity::from_variables(|name| environment.get(name).map(str::to_owned))
-}
-
-/// The variables that the subject's ranks start with: those of the shell, and what the line sets or holds back.
-pub fn rank_environment(subject: &Subject) -> Environment {
-    let mut environment = subject.environment.clone();
-    let Some((line, program)) = subject
-        .line
-        .as_ref()
-        .and_then(|line| Some((line, line.program(&subject.program)?)))
-    else {
-        return environment;
-    };
-    if let Some(passed) = variables_passed_on(line, &environment) {
-        // PATH stays so that the program is found; the loader and MPI do not read it.
-        environment.retain(|name, _| {
-            name == "PATH" || name.starts_with("SLURM_") || passed.iter().any(|kept| kept == name)
-        });
-    }
-    for change in line.variables_of(program) {
-        environment.apply(&change);
-    }
-    environment
-}
-
-/// The names in srun's `--export`, where it passes on only those.
-fn variables_passed_on(line: &LaunchLine, environment: &Environment) -> Option<Vec<String>> {
-    let list = line
-        .value(OptionRole::Export)
-        .or(environment.non_empty("SRUN_EXPORT_ENV"))
-        .or(environment.non_empty("SLURM_EXPORT_ENV"));
-    let names: Vec<String> = list
-        .filter(|_| line.kind == LauncherKind::Srun)?
-        .split(',')
-        .map(str::to_owned)
-        .collect();
-    (!names.iter().any(|name| name.eq_ignore_ascii_case("ALL"))).then_some(names)
 }

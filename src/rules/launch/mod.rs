@@ -1,6 +1,7 @@
 //! Whether a launcher can start this MPI.
 
 mod cures;
+mod export;
 mod predict;
 mod script;
 
@@ -17,6 +18,7 @@ pub use script::judge_script;
 const AREA: &str = "launch";
 
 pub fn judge(facts: &Facts, out: &mut Diagnosis) {
+    export::judge(facts, out);
     let Some(mpi) = facts.mpi() else { return };
     let judge = Judge { facts, mpi };
     match judge.line() {

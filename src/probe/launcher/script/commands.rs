@@ -105,8 +105,15 @@ impl Reader<'_> {
                     .iter()
                     .filter_map(|word| word.split(['=', '+', '-']).next()),
             ),
-            "ulimit" | "limit" if arguments.len() > 1 => {
-                self.note("the limit that it sets is not applied; this shell's limits are judged")
+            "ulimit" | "limit" | "unlimit" => {
+                let known = |word: &String| {
+                    if is_known(word) {
+                        word.clone()
+                    } else {
+                        "?".into()
+                    }
+                };
+                self.state.limits.push(fields.iter().map(known).collect());
             }
             _ if is_among(name, ACTIVATORS) && !matches!(first, Some("list" | "info" | "find")) => {
                 self.obscure(&fields.join(" "))
@@ -115,7 +122,7 @@ impl Reader<'_> {
                 let was_launch = self.pass_over(assignments, fields, false);
                 let name = file_name(name);
                 self.state.files_may_differ |=
-                    !is_among(name, HARMLESS) && !is_among(name, QUESTIONS) && name != "ulimit";
+                    !is_among(name, HARMLESS) && !is_among(name, QUESTIONS);
                 return if is_among(name, QUESTIONS) && !was_launch {
                     Status::Unknown
                 } else {
@@ -143,6 +150,7 @@ impl Reader<'_> {
                 .collect(),
             around: state.surroundings(),
             unknown_variables: state.unknown_exports().map(str::to_owned).collect(),
+            limits: state.limits.clone(),
             is_exec,
             is_undecided: self.is_undecided,
             is_obscured: state.obscured_by.is_some(),

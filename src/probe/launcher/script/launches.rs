@@ -12,7 +12,7 @@ const CHORES: &str = "mpidoctor hostname true echo date env printenv sleep mkdir
                       nvidia-smi rocm-smi";
 
 /// Without the value of such a variable, the examination could raise a false alarm.
-fn is_decisive(name: &str) -> bool {
+pub fn is_decisive(name: &str) -> bool {
     let starts = [
         "LD_", "PYTHON", "OPAL_", "OMPI_", "PMIX_", "PRTE_", "UCX_", "FI_", "MPICH_", "MPIR_",
         "I_MPI_", "MV2_", "MVP_",
@@ -141,6 +141,7 @@ impl Reader<'_> {
         line.origin = Some(ScriptOrigin {
             place: self.place(),
             directives: self.directives.clone(),
+            limits: self.state.limits.clone(),
         });
         Ok(Some(line))
     }
@@ -165,7 +166,12 @@ fn unknown_decisive_word(line: &LaunchLine) -> Option<&String> {
     let operands = wrappers
         .filter(|wrapper| wrapper.kind == WrapperKind::Script)
         .flat_map(|wrapper| &wrapper.operands);
-    let programs = line.programs.iter().map(|program| &program.program);
+    // An interpreter's script is the program.
+    let programs = line.programs.iter().flat_map(|program| {
+        let script = program.arguments.iter().find(|word| !word.starts_with('-'));
+        std::iter::once(&program.program)
+            .chain(script.filter(|_| file_name(&program.program).starts_with("python")))
+    });
     line.launcher
         .iter()
         .chain(options)

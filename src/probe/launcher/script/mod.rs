@@ -20,6 +20,7 @@ use super::Surroundings;
 use crate::facts::FilePath;
 use crate::facts::launch::{LaunchLine, LaunchOption, ScriptFault, ScriptNotes, Unresolved};
 pub use directives::has_directives;
+pub use launches::is_decisive;
 use state::State;
 
 /// Commands followed before the reader gives up, as it must on a function that calls itself.
@@ -116,6 +117,8 @@ pub struct ScriptCommand {
     pub around: Surroundings,
     /// Exported variables whose value is unknown.
     pub unknown_variables: Vec<String>,
+    /// The `ulimit` and `limit` commands before it, with `?` for a word that is unknown.
+    pub limits: Vec<Vec<String>>,
     pub is_exec: bool,
     /// It is in a branch that may not be taken.
     pub is_undecided: bool,

@@ -52,6 +52,7 @@ pub struct State {
     pub obscured_by: Option<String>,
     /// A command has been passed over that may have made or removed files.
     pub files_may_differ: bool,
+    pub limits: Vec<Vec<String>>,
     pub flow: Flow,
 }
 
@@ -67,6 +68,7 @@ impl State {
             directory: Some(around.directory.clone()),
             obscured_by: None,
             files_may_differ: false,
+            limits: Vec::new(),
             flow: Flow::Runs,
         }
     }
@@ -178,6 +180,13 @@ impl State {
                 self.set(&name, unknown(&format!("${name}")));
             }
         }
+        // A limit that one branch sets is taken as set, which raises no alarm.
+        let added: Vec<_> = other
+            .limits
+            .into_iter()
+            .filter(|limit| !self.limits.contains(limit))
+            .collect();
+        self.limits.extend(added);
         self.exported.extend(other.exported);
         self.directory = self
             .directory
