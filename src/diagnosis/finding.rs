@@ -57,6 +57,9 @@ pub struct Finding {
     /// Tells findings of one check apart, such as a library's name. It must survive a fix that does not work.
     #[serde(skip)]
     pub about: String,
+    /// Sonames of which another copy might cure it; the remedy looks for those.
+    #[serde(skip)]
+    pub wants: Vec<String>,
     /// The summary line that it marks.
     #[serde(skip)]
     pub area: String,
@@ -96,6 +99,10 @@ impl Finding {
             about: about.into(),
             ..self
         }
+    }
+
+    pub fn wants(self, sonames: impl IntoIterator<Item = String>) -> Self {
+        Self { wants: sonames.into_iter().collect(), ..self }
     }
 
     pub fn area(self, area: &str) -> Self {

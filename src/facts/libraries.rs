@@ -109,16 +109,41 @@ pub struct MissingVersion {
     pub provider: LibraryId,
     /// The provider's newest version of that series.
     pub newest: Option<String>,
+    /// A shadowed copy of the provider that has it.
+    pub found_in: Option<FilePath>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct MissingSymbol {
     pub name: String,
     pub version: Option<String>,
-    /// The library that the version names.
+    /// The library that its version names, or of which another copy has it.
     pub expected_in: Option<LibraryId>,
+    /// That copy.
+    pub found_in: Option<FilePath>,
     /// Bound at its first call, so the program starts and fails later.
     pub lazy: bool,
+}
+
+/// An import and the library that it binds to.
+pub struct Binding {
+    pub importer: LibraryId,
+    pub symbol: String,
+    pub version: Option<String>,
+    pub is_weak: bool,
+    pub provider: Option<LibraryId>,
+}
+
+impl std::fmt::Display for PluginHost {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.pad(match self {
+            Self::OpenMpi => "Open MPI",
+            Self::Pmix => "PMIx",
+            Self::Ucx => "UCX",
+            Self::Libfabric => "libfabric",
+            Self::IntelMpi => "Intel MPI",
+        })
+    }
 }
 
 impl Library {

@@ -35,6 +35,8 @@ pub struct Facts {
     pub environment: Environment,
     /// The folder that it would start in.
     pub directory: FilePath,
+    /// The program's own arguments.
+    pub arguments: Vec<String>,
     pub target: target::Target,
     /// None when only logs were read.
     pub program: Option<program::Program>,

@@ -121,6 +121,8 @@ pub struct OpenMpRuntime {
     pub vendor: OpenMpVendor,
     /// It exports `acc_register_library`, which NVIDIA's OpenACC runtime takes for a profiler's.
     pub has_openacc_hook: bool,
+    /// For NVIDIA's runtimes: a libgomp.so.1 in the same folder that is not GNU's.
+    pub own_libgomp: Option<FilePath>,
 }
 
 /// Judged by exports, never by name: libgomp.so.1 is often a link to another runtime.

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::Write;
+use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 
@@ -66,14 +67,29 @@ impl Event {
 }
 
 /// The worker's end of the pipe to its rank: one line of JSON an event.
-pub struct Reporter(pub(super) File);
+pub struct Reporter {
+    pipe: File,
+    gpu_events: Mutex<Vec<Event>>,
+}
 
 impl Reporter {
+    pub(super) fn new(pipe: File) -> Self {
+        Self { pipe, gpu_events: Mutex::default() }
+    }
+
+    /// The GPU events so far, for ranks that merge their results over MPI.
+    pub fn sent(&self) -> Vec<Event> {
+        self.gpu_events.lock().map(|events| events.clone()).unwrap_or_default()
+    }
+
     pub fn send(&self, event: Event) {
         let mut line = serde_json::to_vec(&event).unwrap_or_default();
         line.push(b'\n');
         // Without its rank the worker is about to be killed anyway.
-        let _ = (&self.0).write_all(&line);
+        let _ = (&self.pipe).write_all(&line);
+        if let (Event::Gpu(_), Ok(mut events)) = (&event, self.gpu_events.try_lock()) {
+            events.push(event);
+        }
     }
 
     pub fn stage(&self, stage: Stage) {

@@ -11,12 +11,12 @@ use rustix::process::{Pid, Signal};
 
 use super::event::Event;
 use super::record::{Encoder, Lines};
-use super::spec::Spec;
+use super::spec::{self, Spec};
 use super::{crash, job, worker};
 use crate::error::describe;
 use crate::facts::FilePath;
 use crate::facts::live::{End, Failure, Stage};
-use crate::probe::{child, system};
+use crate::probe::{child, launcher, system};
 use crate::{interrupt, text};
 
 /// This many of the worker's first lines are passed on, and as many of its last.
@@ -28,28 +28,29 @@ const LAST_WORDS: Duration = Duration::from_millis(250);
 
 /// Exits 0 whatever happened: any other status makes some launchers kill the ranks that still have to report.
 pub fn main(encoded_spec: &str) -> ExitCode {
-    let Some(spec) = Spec::decode(encoded_spec) else {
+    let Some(spec) = spec::unpack(encoded_spec) else {
         return ExitCode::from(2);
     };
-    let identity = format!(
-        "{} {} {:?}",
-        system::host_name(),
-        std::process::id(),
-        SystemTime::now()
-    );
+    supervise(&spec, &mut record_writer());
+    ExitCode::SUCCESS
+}
+
+/// Sends this process's events to the driver.
+pub fn record_writer() -> impl FnMut(Event) {
+    let identity = format!("{} {} {:?}", system::host_name(), std::process::id(), SystemTime::now());
     let mut encoder = Encoder::new(xxhash_rust::xxh3::xxh3_64(identity.as_bytes()));
-    supervise(&spec, &mut |event| {
+    move |event| {
         for record in encoder.encode(&event) {
             let _ = io::stderr().write_all(&record);
         }
-    });
-    ExitCode::SUCCESS
+    }
 }
 
 /// Runs the worker and passes on every event, the last of which is [`Event::Ended`].
 pub fn supervise(spec: &Spec, report: &mut dyn FnMut(Event)) {
     let _deferred = interrupt::defer();
-    let (launch_rank, launch_size) = (None, None);
+    let place = launcher::place(&system::environment());
+    let (launch_rank, launch_size) = place.map_or((None, None), |place| (Some(place.rank as usize), place.size.map(|size| size as usize)));
     let has_stand_ins = !spec.image.stand_ins.is_empty();
     report(Event::Started {
         host: system::host_name(),
@@ -98,6 +99,8 @@ fn run_worker(spec: &Spec, report: &mut dyn FnMut(Event)) -> io::Result<()> {
             break child::end_of(status);
         }
         if interrupt::requested() {
+            let _ = rustix::process::kill_process(Pid::from_child(&worker), crash::WHERE_ARE_YOU);
+            relay.pump_for(LAST_WORDS / 5);
             break End::Cancelled;
         }
         if Instant::now() >= deadline {

@@ -5,6 +5,7 @@ use std::io::{Read, Write};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use flate2::{Compression, read::DeflateDecoder, write::DeflateEncoder};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{bench, gpu, image, job, trust};
@@ -92,27 +93,21 @@ impl Spec {
     /// The words that take the program's place in a launch line.
     pub fn rank_words(&self) -> Vec<String> {
         let own = std::env::current_exe().map_or_else(|_| "mpidoctor".into(), crate::text::from_os);
-        vec![own, RANK_COMMAND.into(), self.encode()]
+        vec![own, RANK_COMMAND.into(), pack(self)]
     }
+}
 
-    /// One word that no launcher or shell alters.
-    fn encode(&self) -> String {
-        let mut packer = DeflateEncoder::new(Vec::new(), Compression::fast());
-        // Writing plain data to memory does not fail.
-        let _ = packer.write_all(&serde_json::to_vec(self).unwrap_or_default());
-        format!(
-            "z{}",
-            URL_SAFE_NO_PAD.encode(packer.finish().unwrap_or_default())
-        )
-    }
+/// One word that no launcher or shell alters.
+pub fn pack(value: &impl Serialize) -> String {
+    let mut packer = DeflateEncoder::new(Vec::new(), Compression::fast());
+    // Writing plain data to memory does not fail.
+    let _ = packer.write_all(&serde_json::to_vec(value).unwrap_or_default());
+    format!("z{}", URL_SAFE_NO_PAD.encode(packer.finish().unwrap_or_default()))
+}
 
-    pub fn decode(word: &str) -> Option<Self> {
-        let packed = URL_SAFE_NO_PAD.decode(word.strip_prefix('z')?).ok()?;
-        let mut json = Vec::new();
-        DeflateDecoder::new(packed.as_slice())
-            .take(64 << 20)
-            .read_to_end(&mut json)
-            .ok()?;
-        serde_json::from_slice(&json).ok()
-    }
+pub fn unpack<T: DeserializeOwned>(word: &str) -> Option<T> {
+    let packed = URL_SAFE_NO_PAD.decode(word.strip_prefix('z')?).ok()?;
+    let mut json = Vec::new();
+    DeflateDecoder::new(packed.as_slice()).take(64 << 20).read_to_end(&mut json).ok()?;
+    serde_json::from_slice(&json).ok()
 }

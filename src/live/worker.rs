@@ -46,7 +46,7 @@ pub fn main(arguments: &[String], open: fn(&Spec) -> Result<Box<dyn Mpi>>) -> Ex
     let Ok(spec) = serde_json::from_reader::<_, Spec>(BufReader::new(spec)) else {
         return ExitCode::from(2);
     };
-    let reporter: &'static Reporter = Box::leak(Box::new(Reporter(events)));
+    let reporter: &'static Reporter = Box::leak(Box::new(Reporter::new(events)));
     crash::report_to(reporter);
     // An MPI is never dropped: after a failure, finalising it would wait for the other ranks.
     if let Err(failure) = open(&spec).and_then(|mpi| run(&spec, Box::leak(mpi), reporter)) {

@@ -192,7 +192,7 @@ fn signal_group(child: &Child, signal: Signal) {
     let _ = rustix::process::kill_process_group(Pid::from_child(child), signal);
 }
 
-fn children() -> Vec<Pid> {
+pub fn children() -> Vec<Pid> {
     let pid = |word: &str| Pid::from_raw(word.parse().ok()?);
     let own = std::process::id();
     if let Some(list) = system::read_text(format!("/proc/self/task/{own}/children")) {

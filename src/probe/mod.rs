@@ -9,14 +9,19 @@ pub mod host;
 pub mod job;
 pub mod launcher;
 pub mod loader;
+pub mod library_copies;
 pub mod log;
+pub mod mpi_stack;
 pub mod settings;
 pub mod site;
 pub mod system;
 pub mod target;
 
+use crate::error::Result;
 use crate::facts::launch::LaunchLine;
-use crate::facts::{Environment, FilePath, Request};
+use crate::facts::libraries::{LoadStage, PROGRAM};
+use crate::facts::{Environment, Facts, FilePath, Request};
+use loader::{Files, Loader};
 
 /// One program in one setting: all that the probes start from.
 #[derive(Debug, Clone)]
@@ -30,4 +35,56 @@ pub struct Subject {
     pub request: Request,
     /// The line that would start it, where the user gave one.
     pub line: Option<LaunchLine>,
+}
+
+/// Everything that the files and this host show.
+pub fn gather(subject: &Subject) -> Result<(Facts, Files)> {
+    gather_on(subject, &|_| {})
+}
+
+/// The same, where `stand_in` puts another node's facts in the place of this host's.
+pub fn gather_on(subject: &Subject, stand_in: &dyn Fn(&mut Facts)) -> Result<(Facts, Files)> {
+    let (mut facts, mut loader) = load(subject)?;
+    load_plugins(&mut facts, &mut loader);
+    loader.bind();
+    mpi_stack::complete(&mut facts, &loader);
+    let Loader { libraries, files, .. } = loader;
+    facts.libraries = libraries;
+    settings::complete(&mut facts, &files);
+    facts.host = host::gather(&facts, &files);
+    stand_in(&mut facts);
+    facts.launch = launcher::gather(subject, &facts, &files);
+    facts.cpu = cpu::gather(&facts, &files);
+    facts.fortran = fortran::gather(&facts, &files);
+    facts.gpu = gpu::gather(&facts, &files);
+    Ok((facts, files))
+}
+
+/// The program with its start-up libraries and extension modules, which are still in the loader.
+pub fn load(subject: &Subject) -> Result<(Facts, Loader)> {
+    let mut environment = launcher::rank_environment(subject);
+    let target = target::resolve(&Subject { environment: environment.clone(), ..subject.clone() })?;
+    target.environment.iter().for_each(|change| environment.apply(change));
+    let (program, mut loader) = Loader::start(&subject.program, &target.executable, &environment, &subject.directory)?;
+    for extension in &target.extensions {
+        loader.open(&extension.to_string(), PROGRAM, LoadStage::Extension);
+    }
+    let facts = Facts {
+        request: subject.request.clone(),
+        environment,
+        directory: subject.directory.clone(),
+        arguments: subject.arguments.clone(),
+        target,
+        program: Some(program),
+        ..Facts::default()
+    };
+    Ok((facts, loader))
+}
+
+/// Finds the MPI and its settings, and loads what it would open at run time.
+pub fn load_plugins(facts: &mut Facts, loader: &mut Loader) {
+    facts.stack.mpis = mpi_stack::mpis(loader, &facts.environment);
+    facts.libraries = loader.libraries.clone();
+    facts.settings = settings::gather(facts, &loader.files);
+    mpi_stack::plugins::load(facts, loader);
 }

@@ -9,7 +9,10 @@ pub mod gpu;
 pub mod host;
 pub mod job;
 pub mod launch;
+pub mod libraries;
 pub mod log;
+pub mod mpi;
+mod openmp;
 pub mod settings;
 mod settle;
 pub mod target;
@@ -21,18 +24,25 @@ pub use settle::{order, settle};
 
 pub fn diagnose(facts: &Facts, catalogue: &Catalogue) -> Diagnosis {
     let mut out = Diagnosis::default();
-    if let Some(program) = &facts.program {
-        out.subject = program.given.clone();
-        target::judge(facts, &mut out);
-        settings::judge(facts, &mut out);
-        launch::judge(facts, &mut out);
-        cpu::judge(facts, &mut out);
-        host::judge(facts, &mut out);
-        fortran::judge(facts, &mut out);
-        gpu::judge(facts, &mut out);
-        job::judge(facts, &mut out);
-    }
+    judge_program(facts, &mut out);
     log::judge(facts, catalogue, &mut out);
     settle(facts, catalogue, &mut out);
     out
+}
+
+/// Every rule about a program; the findings still have to be settled.
+pub fn judge_program(facts: &Facts, out: &mut Diagnosis) {
+    let Some(program) = &facts.program else { return };
+    out.subject = program.given.clone();
+    target::judge(facts, out);
+    libraries::judge(facts, out);
+    mpi::judge(facts, out);
+    openmp::judge(facts, out);
+    settings::judge(facts, out);
+    launch::judge(facts, out);
+    cpu::judge(facts, out);
+    host::judge(facts, out);
+    fortran::judge(facts, out);
+    gpu::judge(facts, out);
+    job::judge(facts, out);
 }

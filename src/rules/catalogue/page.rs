@@ -57,6 +57,7 @@ impl Page {
             fixes: Vec::new(),
             fields: serde_json::Map::new(),
             about: String::new(),
+            wants: Vec::new(),
             area: self.family.clone(),
             rank: self.rank,
             host_dependent: self.host_dependent,

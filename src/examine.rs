@@ -1,0 +1,45 @@
+//! The one way through for a program on this host: probes, the live test, rules, and trials of the fixes.
+
+use std::time::{Duration, Instant};
+
+use crate::bundle::Node;
+use crate::diagnosis::Diagnosis;
+use crate::error::{Error, Result};
+use crate::facts::Facts;
+use crate::probe::{self, Subject};
+use crate::rules::{self, Catalogue};
+use crate::{interrupt, live};
+
+pub struct Examination {
+    pub facts: Facts,
+    pub diagnosis: Diagnosis,
+}
+
+pub struct Examiner<'a> {
+    pub catalogue: &'a Catalogue,
+    /// The compute node to judge against, in place of this host.
+    pub node: Option<&'a Node>,
+}
+
+impl Examiner<'_> {
+    /// With `live_limit`, also runs the live test, unless the request is for files only.
+    pub fn examine(&self, subject: &Subject, live_limit: Option<Duration>) -> Result<Examination> {
+        let stand_in = |facts: &mut Facts| self.node.iter().for_each(|node| node.stand_in(facts));
+        let (mut facts, files) = probe::gather_on(subject, &stand_in)?;
+        if let Some(limit) = live_limit {
+            live::local::test(&mut facts, &files, limit.as_secs_f64());
+            probe::log::scan_live_output(&mut facts, self.catalogue);
+        }
+        if interrupt::requested() {
+            return Err(Error::Interrupted);
+        }
+        let diagnosis = rules::diagnose(&facts, self.catalogue);
+        Ok(Examination { facts, diagnosis })
+    }
+}
+
+/// How long the first live test may take. A hang must leave time to find its cause.
+pub fn first_live_limit(deadline: Instant, with_trials: bool) -> Duration {
+    let left = deadline.saturating_duration_since(Instant::now()).max(Duration::from_secs(1));
+    if with_trials { left.min(Duration::from_secs(10)).max(left / 3) } else { left }
+}
