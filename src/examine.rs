@@ -40,6 +40,12 @@ impl Examiner<'_> {
 
 /// How long the first live test may take. A hang must leave time to find its cause.
 pub fn first_live_limit(deadline: Instant, with_trials: bool) -> Duration {
-    let left = deadline.saturating_duration_since(Instant::now()).max(Duration::from_secs(1));
-    if with_trials { left.min(Duration::from_secs(10)).max(left / 3) } else { left }
+    let left = deadline
+        .saturating_duration_since(Instant::now())
+        .max(Duration::from_secs(1));
+    if with_trials {
+        left.min(Duration::from_secs(10)).max(left / 3)
+    } else {
+        left
+    }
 }

@@ -28,5 +28,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args, common: &Common) -> Result<ExitCode> {
-    common.report(&args.examining.examine(&args.words, common)?.diagnosis, args.format)
+    common.report(
+        &args.examining.examine(&args.words, common)?.diagnosis,
+        args.format,
+    )
 }

@@ -57,14 +57,20 @@ pub enum Format {
 
 pub fn seconds(text: &str) -> std::result::Result<Duration, String> {
     const YEAR: f64 = 365.0 * 86_400.0;
-    let number = text.parse().ok().filter(|&number: &f64| number > 0.0 && number <= YEAR);
-    number.map(Duration::from_secs_f64).ok_or_else(|| "give a positive number of seconds".into())
+    let number = text
+        .parse()
+        .ok()
+        .filter(|&number: &f64| number > 0.0 && number <= YEAR);
+    number
+        .map(Duration::from_secs_f64)
+        .ok_or_else(|| "give a positive number of seconds".into())
 }
 
 impl Common {
     pub(super) fn set_colors(&self) {
         let environment = system::environment();
-        let is_wanted = environment.non_empty("NO_COLOR").is_none() && environment.get("TERM") != Some("dumb");
+        let is_wanted =
+            environment.non_empty("NO_COLOR").is_none() && environment.get("TERM") != Some("dumb");
         colored::control::set_override(match self.color {
             clap::ColorChoice::Always => true,
             clap::ColorChoice::Never => false,
@@ -92,10 +98,16 @@ impl Common {
 
     pub fn style(&self) -> Style {
         let environment = system::environment();
-        let locale = ["LC_ALL", "LC_CTYPE", "LANG"].iter().find_map(|name| environment.non_empty(name));
-        let columns = rustix::termios::tcgetwinsize(io::stdout()).ok().map(|size| usize::from(size.ws_col));
+        let locale = ["LC_ALL", "LC_CTYPE", "LANG"]
+            .iter()
+            .find_map(|name| environment.non_empty(name));
+        let columns = rustix::termios::tcgetwinsize(io::stdout())
+            .ok()
+            .map(|size| usize::from(size.ws_col));
         Style {
-            width: columns.filter(|&columns| columns >= 40).map_or(80, |columns| columns.min(120)),
+            width: columns
+                .filter(|&columns| columns >= 40)
+                .map_or(80, |columns| columns.min(120)),
             unicode: locale.is_none_or(|locale| locale.to_lowercase().contains("utf")),
             detail: match (self.quiet, self.verbose) {
                 (true, _) => Detail::Quiet,
@@ -130,15 +142,24 @@ pub fn known_id(id: &str, catalogue: &Catalogue) -> Result<CheckId> {
     if catalogue.page(&id.into()).is_some() {
         return Ok(id.into());
     }
-    let hint = catalogue.nearest(id).map_or_else(|| "`mpidoctor explain` lists them".into(), |near| format!("did you mean {near}?"));
+    let hint = catalogue.nearest(id).map_or_else(
+        || "`mpidoctor explain` lists them".into(),
+        |near| format!("did you mean {near}?"),
+    );
     Err(Error::new(format!("there is no check {id}; {hint}")))
 }
 
 /// To standard output. A reader that has gone, such as `head`, is no error.
 pub fn print(output: impl AsRef<[u8]>) -> Result<()> {
     let mut stdout = io::stdout().lock();
-    match stdout.write_all(output.as_ref()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::new(format!("cannot write the report: {}", describe(&error)))),
+    match stdout
+        .write_all(output.as_ref())
+        .and_then(|()| stdout.flush())
+    {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::new(format!(
+            "cannot write the report: {}",
+            describe(&error)
+        ))),
         _ => Ok(()),
     }
 }

@@ -10,7 +10,7 @@ use crate::diagnosis::Diagnosis;
 use crate::error::{Error, Result, describe};
 use crate::examine::{Examiner, first_live_limit};
 use crate::facts::environment::EnvChange;
-use crate::facts::{Facts, FilePath, Request, cpu, gpu};
+use crate::facts::{Facts, FilePath, Request, cpu};
 use crate::probe::{Subject, system};
 use crate::remedy::{self, Cure};
 use crate::rules;
@@ -44,10 +44,10 @@ pub struct Examining {
     #[arg(long, value_name = "TYPE", value_parser = |text: &str| cpu::features_described(text).map(|_| text.to_owned()))]
     cpu: Option<String>,
     /// The compute nodes' GPU, such as sm_80 or gfx90a
-    #[arg(long, value_name = "ARCH", value_parser = |text: &str| text.parse::<gpu::Architecture>().map(|_| text.to_owned()))]
+    #[arg(long, value_name = "ARCH")]
     gpu: Option<String>,
     /// The compute nodes' NVIDIA driver, such as 535
-    #[arg(long, value_name = "VERSION", value_parser = |text: &str| text.parse::<gpu::Driver>().map(|_| text.to_owned()))]
+    #[arg(long, value_name = "VERSION")]
     driver: Option<String>,
     /// Judge against the compute node recorded in a bundle
     #[arg(long, value_name = "BUNDLE")]
@@ -69,7 +69,10 @@ pub struct Examined {
 }
 
 fn assignment(text: &str) -> std::result::Result<EnvChange, String> {
-    let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write it as NAME=VALUE")?;
+    let (name, value) = text
+        .split_once('=')
+        .filter(|(name, _)| !name.is_empty())
+        .ok_or("write it as NAME=VALUE")?;
     Ok(EnvChange::set(name, value))
 }
 
@@ -78,14 +81,30 @@ impl Setting {
     pub fn subject(&self, common: &Common) -> Result<Subject> {
         let mut environment = system::environment();
         self.env.iter().for_each(|change| environment.apply(change));
-        let directory = std::env::current_dir().map_err(|error| Error::new(format!("the current folder: {}", describe(&error))))?;
+        let directory = std::env::current_dir()
+            .map_err(|error| Error::new(format!("the current folder: {}", describe(&error))))?;
         let directory = FilePath::from(directory);
         let worker = self.worker.as_ref().map(|worker| directory.child(worker));
-        if let Some(worker) = worker.as_ref().filter(|worker| !system::is_executable(worker)) {
+        if let Some(worker) = worker
+            .as_ref()
+            .filter(|worker| !system::is_executable(worker))
+        {
             return Err(Error::at(worker, "no such program"));
         }
-        let request = Request { files_only: common.files_only, run_untrusted: self.run_untrusted, worker, ..Request::default() };
-        Ok(Subject { program: String::new(), arguments: Vec::new(), environment, directory, request, line: None })
+        let request = Request {
+            files_only: common.files_only,
+            run_untrusted: self.run_untrusted,
+            worker,
+            ..Request::default()
+        };
+        Ok(Subject {
+            program: String::new(),
+            arguments: Vec::new(),
+            environment,
+            directory,
+            request,
+            line: None,
+        })
     }
 }
 
@@ -93,35 +112,76 @@ impl Examining {
     pub fn subject(&self, common: &Common) -> Result<Subject> {
         let subject = self.setting.subject(common)?;
         let (cpu, gpu, driver) = (self.cpu.clone(), self.gpu.clone(), self.driver.clone());
-        Ok(Subject { request: Request { deep: self.deep, this_host: self.this_host, cpu, gpu, driver, ..subject.request }, ..subject })
+        Ok(Subject {
+            request: Request {
+                deep: self.deep,
+                this_host: self.this_host,
+                cpu,
+                gpu,
+                driver,
+                ..subject.request
+            },
+            ..subject
+        })
     }
 
     /// `words` are a program with its arguments, a launch line or a batch script.
     pub fn examine(&self, words: &[String], common: &Common) -> Result<Examined> {
         let catalogue = common.catalogue()?;
-        let node = self.on.as_deref().map(|path| Node::read(FilePath::from(path))).transpose()?;
-        let examiner = Examiner { catalogue: &catalogue, node: node.as_ref() };
+        let node = self
+            .on
+            .as_deref()
+            .map(|path| Node::read(FilePath::from(path)))
+            .transpose()?;
+        let examiner = Examiner {
+            catalogue: &catalogue,
+            node: node.as_ref(),
+        };
         let input = job_input::read(words, self.program.as_deref(), &self.subject(common)?)?;
-        let mut examined = Examined { facts: Vec::new(), diagnosis: input.diagnosis, cures: Vec::new() };
+        let mut examined = Examined {
+            facts: Vec::new(),
+            diagnosis: input.diagnosis,
+            cures: Vec::new(),
+        };
         rules::settle(&Facts::default(), &catalogue, &mut examined.diagnosis);
 
         let spinner = Spinner::new(common);
         for subject in &input.subjects {
             spinner.say(&format!("testing {}", subject.program));
-            let mut first = examiner.examine(subject, Some(first_live_limit(common.deadline(), !self.no_trials)))?;
+            let mut first = examiner.examine(
+                subject,
+                Some(first_live_limit(common.deadline(), !self.no_trials)),
+            )?;
             if !self.no_trials {
                 let mut again = |subject: &Subject, limit| examiner.examine(subject, limit);
-                let trials = remedy::Trials { examine: &mut again, deadline: common.deadline(), progress: &|step| spinner.say(step) };
-                examined.cures.push(remedy::try_fixes(subject, &mut first, &catalogue, trials)?);
+                let trials = remedy::Trials {
+                    examine: &mut again,
+                    deadline: common.deadline(),
+                    progress: &|step| spinner.say(step),
+                };
+                examined
+                    .cures
+                    .push(remedy::try_fixes(subject, &mut first, &catalogue, trials)?);
             }
             if input.subjects.len() > 1 {
                 let name = FilePath::from(subject.program.as_str()).name();
-                first.diagnosis.areas.iter_mut().for_each(|area| area.summary = format!("{name}: {}", area.summary));
+                first
+                    .diagnosis
+                    .areas
+                    .iter_mut()
+                    .for_each(|area| area.summary = format!("{name}: {}", area.summary));
             }
             examined.diagnosis.merge(first.diagnosis);
             examined.facts.push(first.facts);
         }
-        if let [Subject { program, line: None, .. }] = &input.subjects[..] {
+        if let [
+            Subject {
+                program,
+                line: None,
+                ..
+            },
+        ] = &input.subjects[..]
+        {
             examined.diagnosis.subject.clone_from(program);
         }
         rules::order(&mut examined.diagnosis);
@@ -140,7 +200,12 @@ impl Spinner {
     pub fn say(&self, step: &str) {
         if let Some(bar) = &self.0 {
             bar.enable_steady_tick(Duration::from_millis(120));
-            bar.set_message(crate::text::printable(step).chars().take(70).collect::<String>());
+            bar.set_message(
+                crate::text::printable(step)
+                    .chars()
+                    .take(70)
+                    .collect::<String>(),
+            );
         }
     }
 }

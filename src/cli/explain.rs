@@ -28,14 +28,19 @@ enum Format {
 pub fn run(args: Args, common: &Common) -> Result<ExitCode> {
     let catalogue = common.catalogue()?;
     let id = args.id.map(|id| known_id(&id, &catalogue)).transpose()?;
-    let mut chosen: Vec<_> = id.as_ref().map_or_else(|| catalogue.pages().collect(), |id| catalogue.page(id).into_iter().collect());
+    let mut chosen: Vec<_> = id.as_ref().map_or_else(
+        || catalogue.pages().collect(),
+        |id| catalogue.page(id).into_iter().collect(),
+    );
     chosen.sort_by_key(|page| (&page.family, &page.id));
     let width = common.style().width;
     print(match (args.format, id.and(chosen.first())) {
         (Format::Text, Some(page)) => pages::text(page, width),
         (Format::Text, None) => pages::list(&chosen, width),
         (Format::Json, Some(page)) => json::document(&pages::json(page)),
-        (Format::Json, None) => json::document(&serde_json::json!({ "schema": 1, "checks": chosen.iter().map(|page| pages::json(page)).collect::<Vec<_>>() })),
+        (Format::Json, None) => json::document(
+            &serde_json::json!({ "schema": 1, "checks": chosen.iter().map(|page| pages::json(page)).collect::<Vec<_>>() }),
+        ),
         (Format::Markdown, _) => pages::markdown(&chosen),
     })?;
     Ok(ExitCode::SUCCESS)

@@ -51,7 +51,10 @@ enum Format {
 }
 
 pub fn run(args: Args, common: &Common) -> Result<ExitCode> {
-    let (mut facts, mut loader) = probe::load(&Subject { program: args.target, ..args.setting.subject(common)? })?;
+    let (mut facts, mut loader) = probe::load(&Subject {
+        program: args.target,
+        ..args.setting.subject(common)?
+    })?;
     if args.plugins {
         probe::load_plugins(&mut facts, &mut loader);
     }
@@ -64,7 +67,11 @@ pub fn run(args: Args, common: &Common) -> Result<ExitCode> {
         bindings.retain(|binding| args.symbols || args.symbol.contains(&binding.symbol));
         bindings
     });
-    let listing = Listing { program: facts.program.as_ref(), libraries: &loader.libraries, bindings: bindings.as_deref() };
+    let listing = Listing {
+        program: facts.program.as_ref(),
+        libraries: &loader.libraries,
+        bindings: bindings.as_deref(),
+    };
     print(match args.format {
         Format::Text => listing.text(args.tree, common.style()),
         Format::Json => listing.json(),

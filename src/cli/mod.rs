@@ -64,11 +64,14 @@ pub fn main() -> ExitCode {
     let words: Vec<_> = std::env::args_os().skip(1).map(text::from_os).collect();
     match &words[..] {
         [command, spec] if command == RANK_COMMAND => return live::rank::main(spec),
-        [command, rest @ ..] if command == live::worker::COMMAND => return live::worker::main(rest, live::mpi::open),
+        [command, rest @ ..] if command == live::worker::COMMAND => {
+            return live::worker::main(rest, live::mpi::open);
+        }
         _ => {}
     }
     // Encoded, so that every argument can be a String and still name any file.
-    let Cli { command, common } = Cli::parse_from(["mpidoctor".to_owned()].into_iter().chain(words));
+    let Cli { command, common } =
+        Cli::parse_from(["mpidoctor".to_owned()].into_iter().chain(words));
     common.set_colors();
     let outcome = match command {
         Command::Check(args) => check::run(args, &common),

@@ -102,7 +102,10 @@ impl Finding {
     }
 
     pub fn wants(self, sonames: impl IntoIterator<Item = String>) -> Self {
-        Self { wants: sonames.into_iter().collect(), ..self }
+        Self {
+            wants: sonames.into_iter().collect(),
+            ..self
+        }
     }
 
     pub fn area(self, area: &str) -> Self {

@@ -113,12 +113,19 @@ impl Diagnosis {
     /// Adds the diagnosis of another program of the same job. What both found is said once.
     pub fn merge(&mut self, other: Self) {
         fn add_new<T>(own: &mut Vec<T>, other: Vec<T>, is_same: impl Fn(&T, &T) -> bool) {
-            let new: Vec<_> = other.into_iter().filter(|item| !own.iter().any(|known| is_same(known, item))).collect();
+            let new: Vec<_> = other
+                .into_iter()
+                .filter(|item| !own.iter().any(|known| is_same(known, item)))
+                .collect();
             own.extend(new);
         }
         add_new(&mut self.headline, other.headline, PartialEq::eq);
-        add_new(&mut self.areas, other.areas, |a, b| a.name == b.name && a.summary == b.summary);
-        add_new(&mut self.findings, other.findings, |a, b| a.is_same_fault(b) && a.evidence == b.evidence);
+        add_new(&mut self.areas, other.areas, |a, b| {
+            a.name == b.name && a.summary == b.summary
+        });
+        add_new(&mut self.findings, other.findings, |a, b| {
+            a.is_same_fault(b) && a.evidence == b.evidence
+        });
         add_new(&mut self.not_checked, other.not_checked, PartialEq::eq);
         self.exhibits.extend(other.exhibits);
         for (name, value) in other.fields {

@@ -74,12 +74,18 @@ pub struct Reporter {
 
 impl Reporter {
     pub(super) fn new(pipe: File) -> Self {
-        Self { pipe, gpu_events: Mutex::default() }
+        Self {
+            pipe,
+            gpu_events: Mutex::default(),
+        }
     }
 
     /// The GPU events so far, for ranks that merge their results over MPI.
     pub fn sent(&self) -> Vec<Event> {
-        self.gpu_events.lock().map(|events| events.clone()).unwrap_or_default()
+        self.gpu_events
+            .lock()
+            .map(|events| events.clone())
+            .unwrap_or_default()
     }
 
     pub fn send(&self, event: Event) {

@@ -37,7 +37,12 @@ pub fn main(encoded_spec: &str) -> ExitCode {
 
 /// Sends this process's events to the driver.
 pub fn record_writer() -> impl FnMut(Event) {
-    let identity = format!("{} {} {:?}", system::host_name(), std::process::id(), SystemTime::now());
+    let identity = format!(
+        "{} {} {:?}",
+        system::host_name(),
+        std::process::id(),
+        SystemTime::now()
+    );
     let mut encoder = Encoder::new(xxhash_rust::xxh3::xxh3_64(identity.as_bytes()));
     move |event| {
         for record in encoder.encode(&event) {
@@ -50,7 +55,12 @@ pub fn record_writer() -> impl FnMut(Event) {
 pub fn supervise(spec: &Spec, report: &mut dyn FnMut(Event)) {
     let _deferred = interrupt::defer();
     let place = launcher::place(&system::environment());
-    let (launch_rank, launch_size) = place.map_or((None, None), |place| (Some(place.rank as usize), place.size.map(|size| size as usize)));
+    let (launch_rank, launch_size) = place.map_or((None, None), |place| {
+        (
+            Some(place.rank as usize),
+            place.size.map(|size| size as usize),
+        )
+    });
     let has_stand_ins = !spec.image.stand_ins.is_empty();
     report(Event::Started {
         host: system::host_name(),

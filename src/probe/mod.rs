@@ -8,8 +8,8 @@ pub mod gpu;
 pub mod host;
 pub mod job;
 pub mod launcher;
-pub mod loader;
 pub mod library_copies;
+pub mod loader;
 pub mod log;
 pub mod mpi_stack;
 pub mod settings;
@@ -48,7 +48,9 @@ pub fn gather_on(subject: &Subject, stand_in: &dyn Fn(&mut Facts)) -> Result<(Fa
     load_plugins(&mut facts, &mut loader);
     loader.bind();
     mpi_stack::complete(&mut facts, &loader);
-    let Loader { libraries, files, .. } = loader;
+    let Loader {
+        libraries, files, ..
+    } = loader;
     facts.libraries = libraries;
     settings::complete(&mut facts, &files);
     facts.host = host::gather(&facts, &files);
@@ -63,9 +65,20 @@ pub fn gather_on(subject: &Subject, stand_in: &dyn Fn(&mut Facts)) -> Result<(Fa
 /// The program with its start-up libraries and extension modules, which are still in the loader.
 pub fn load(subject: &Subject) -> Result<(Facts, Loader)> {
     let mut environment = launcher::rank_environment(subject);
-    let target = target::resolve(&Subject { environment: environment.clone(), ..subject.clone() })?;
-    target.environment.iter().for_each(|change| environment.apply(change));
-    let (program, mut loader) = Loader::start(&subject.program, &target.executable, &environment, &subject.directory)?;
+    let target = target::resolve(&Subject {
+        environment: environment.clone(),
+        ..subject.clone()
+    })?;
+    target
+        .environment
+        .iter()
+        .for_each(|change| environment.apply(change));
+    let (program, mut loader) = Loader::start(
+        &subject.program,
+        &target.executable,
+        &environment,
+        &subject.directory,
+    )?;
     for extension in &target.extensions {
         loader.open(&extension.to_string(), PROGRAM, LoadStage::Extension);
     }

@@ -18,6 +18,11 @@ pub struct Trials<'a> {
 
 pub struct Cure {}
 
-pub fn try_fixes(_subject: &Subject, _first: &mut Examination, _catalogue: &Catalogue, _trials: Trials) -> Result<Cure> {
+pub fn try_fixes(
+    _subject: &Subject,
+    _first: &mut Examination,
+    _catalogue: &Catalogue,
+    _trials: Trials,
+) -> Result<Cure> {
     Ok(Cure {})
 }

@@ -19,22 +19,42 @@ pub fn draw(body: &Body, style: Style, indent: usize, page: &mut Page) {
         Body::Lines(lines) => lines.clone(),
         Body::Curves { .. } | Body::HeatMap { .. } => chart::lines(body, style),
     };
-    lines.iter().for_each(|line| page.raw(&format!("{margin}{}", printable(line))));
+    lines
+        .iter()
+        .for_each(|line| page.raw(&format!("{margin}{}", printable(line))));
 }
 
 fn table(header: &[String], rows: &[Vec<String>], indent: usize, page: &mut Page) {
-    let all = || [header].into_iter().filter(|header| !header.is_empty()).chain(rows.iter().map(Vec::as_slice));
+    let all = || {
+        [header]
+            .into_iter()
+            .filter(|header| !header.is_empty())
+            .chain(rows.iter().map(Vec::as_slice))
+    };
     let columns = all().map(<[_]>::len).max().unwrap_or(0);
     let cells = |column: usize| all().filter_map(move |row| row.get(column));
-    let widths: Vec<_> = (0..columns).map(|column| cells(column).map(|cell| display_width(&printable(cell))).max().unwrap_or(0)).collect();
-    let is_number = |cell: &String| cell.is_empty() || cell == "-" || cell.trim_end_matches(['x', '%']).parse::<f64>().is_ok();
-    let is_numeric: Vec<_> = (0..columns).map(|column| rows.iter().filter_map(|row| row.get(column)).all(is_number)).collect();
+    let widths: Vec<_> = (0..columns)
+        .map(|column| {
+            cells(column)
+                .map(|cell| display_width(&printable(cell)))
+                .max()
+                .unwrap_or(0)
+        })
+        .collect();
+    let is_number = |cell: &String| {
+        cell.is_empty() || cell == "-" || cell.trim_end_matches(['x', '%']).parse::<f64>().is_ok()
+    };
+    let is_numeric: Vec<_> = (0..columns)
+        .map(|column| rows.iter().filter_map(|row| row.get(column)).all(is_number))
+        .collect();
     for row in all() {
         let pad = |(column, cell): (usize, &String)| match (is_numeric[column], widths[column]) {
             (true, width) => format!("{:>width$}  ", printable(cell)),
             (false, width) => format!("{:width$}  ", printable(cell)),
         };
-        let Some((last, before)) = row.split_last() else { continue };
+        let Some((last, before)) = row.split_last() else {
+            continue;
+        };
         let lead = " ".repeat(indent) + &before.iter().enumerate().map(pad).collect::<String>();
         if is_numeric[before.len()] || lead.len() > page.width - 20 {
             page.raw(&(lead + &pad((before.len(), last))));
@@ -45,7 +65,11 @@ fn table(header: &[String], rows: &[Vec<String>], indent: usize, page: &mut Page
 }
 
 fn tree(rows: &[TreeRow], style: Style, margin: &str, page: &mut Page) {
-    let [branch, last, stem] = if style.unicode { ["├─ ", "└─ ", "│  "] } else { ["|- ", "`- ", "|  "] };
+    let [branch, last, stem] = if style.unicode {
+        ["├─ ", "└─ ", "│  "]
+    } else {
+        ["|- ", "`- ", "|  "]
+    };
     // From the bottom up: the depths at which a later sibling is still to come.
     let mut is_open = [false; DEEPEST + 1];
     let mut lines = Vec::new();
@@ -54,8 +78,16 @@ fn tree(rows: &[TreeRow], style: Style, margin: &str, page: &mut Page) {
         let stems = (1..depth).map(|level| if is_open[level] { stem } else { "   " });
         let own = (depth > 0).then_some(if is_open[depth] { branch } else { last });
         let note = printable(&row.note);
-        let note = if row.is_fault { note.red() } else { note.dimmed() };
-        lines.push(format!("{margin}{}{}  {note}", stems.chain(own).collect::<String>(), printable(&row.label)));
+        let note = if row.is_fault {
+            note.red()
+        } else {
+            note.dimmed()
+        };
+        lines.push(format!(
+            "{margin}{}{}  {note}",
+            stems.chain(own).collect::<String>(),
+            printable(&row.label)
+        ));
         is_open[depth..].fill(false);
         is_open[depth] = true;
     }

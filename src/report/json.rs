@@ -55,7 +55,9 @@ pub fn render(diagnosis: &Diagnosis, fail_on: Severity) -> String {
             (false, false) => Verdict::Pass,
         },
         subject: &diagnosis.subject,
-        live: more.remove("live").and_then(|live| serde_json::from_value(live).ok()),
+        live: more
+            .remove("live")
+            .and_then(|live| serde_json::from_value(live).ok()),
         findings: &diagnosis.findings,
         not_checked: &diagnosis.not_checked,
         summary: &diagnosis.areas,
@@ -75,5 +77,13 @@ pub fn document(value: &impl Serialize) -> String {
     if !json.chars().any(|letter| is_control(&letter)) {
         return json;
     }
-    json.chars().map(|letter| if is_control(&letter) { format!("\\u{:04x}", u32::from(letter)) } else { letter.into() }).collect()
+    json.chars()
+        .map(|letter| {
+            if is_control(&letter) {
+                format!("\\u{:04x}", u32::from(letter))
+            } else {
+                letter.into()
+            }
+        })
+        .collect()
 }

@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 use super::text::Page;
 use super::{Style, exhibit, json as document};
 use crate::diagnosis::{Body, TreeRow};
-use crate::facts::libraries::{Attempt, Binding, Libraries, Library, LibraryId, LoadStage, PROGRAM};
+use crate::facts::libraries::{
+    Attempt, Binding, Libraries, Library, LibraryId, LoadStage, PROGRAM,
+};
 use crate::facts::program::{Program, ProgramKind};
 use crate::rules::libraries::tree;
 use crate::text::printable;
@@ -20,14 +22,25 @@ pub struct Listing<'a> {
 impl Listing<'_> {
     /// Whether the loader would get as far as `main`.
     pub fn starts(&self) -> bool {
-        let needed = self.libraries.all.iter().filter(|library| library.stage == LoadStage::StartUp);
+        let needed = self
+            .libraries
+            .all
+            .iter()
+            .filter(|library| library.stage == LoadStage::StartUp);
         self.interpreter_problem().is_none()
-            && needed.into_iter().all(|library| (library.is_loaded() || library.is_preloaded()) && library.missing_versions.is_empty())
+            && needed.into_iter().all(|library| {
+                (library.is_loaded() || library.is_preloaded())
+                    && library.missing_versions.is_empty()
+            })
     }
 
     fn interpreter_problem(&self) -> Option<String> {
         let interpreter = self.program?.interpreter.as_ref()?;
-        Some(format!("interpreter {}: {}", interpreter.path, interpreter.problem.as_ref()?))
+        Some(format!(
+            "interpreter {}: {}",
+            interpreter.path,
+            interpreter.problem.as_ref()?
+        ))
     }
 
     pub fn text(&self, as_tree: bool, style: Style) -> String {
@@ -37,14 +50,33 @@ impl Listing<'_> {
             exhibit::draw(&Body::Tree(self.tree_rows()), style, 0, &mut page);
         } else {
             line(&mut page, self.libraries[PROGRAM].shown());
-            self.remarks(PROGRAM).into_iter().for_each(|remark| line(&mut page, format!("  {remark}")));
+            self.remarks(PROGRAM)
+                .into_iter()
+                .for_each(|remark| line(&mut page, format!("  {remark}")));
             self.list(&mut page);
         }
         for binding in self.bindings.unwrap_or_default() {
-            let version = binding.version.as_ref().map(|version| format!("@{version}")).unwrap_or_default();
-            let unbound = if binding.is_weak { "nothing (weak)" } else { "not found" };
-            let provider = binding.provider.map_or_else(|| unbound.into(), |id| self.libraries[id].shown());
-            line(&mut page, format!("{}: {}{version} => {provider}", self.libraries.short_name(binding.importer), binding.symbol));
+            let version = binding
+                .version
+                .as_ref()
+                .map(|version| format!("@{version}"))
+                .unwrap_or_default();
+            let unbound = if binding.is_weak {
+                "nothing (weak)"
+            } else {
+                "not found"
+            };
+            let provider = binding
+                .provider
+                .map_or_else(|| unbound.into(), |id| self.libraries[id].shown());
+            line(
+                &mut page,
+                format!(
+                    "{}: {}{version} => {provider}",
+                    self.libraries.short_name(binding.importer),
+                    binding.symbol
+                ),
+            );
         }
         page.finish()
     }
@@ -62,19 +94,38 @@ impl Listing<'_> {
                 None => "not found".red(),
             };
             page.raw(&format!("  {} => {path}", printable(&name).bold()));
-            let asker = library.needed_by.map_or_else(|| "preloaded".into(), |asker| format!("for {}", self.libraries.short_name(asker)));
-            let rule = library.path.as_ref().map(|_| format!(", by {}", self.libraries.describe(library.found_by))).unwrap_or_default();
-            for remark in [format!("{asker}{rule}")].into_iter().chain(self.remarks(id)) {
+            let asker = library.needed_by.map_or_else(
+                || "preloaded".into(),
+                |asker| format!("for {}", self.libraries.short_name(asker)),
+            );
+            let rule = library
+                .path
+                .as_ref()
+                .map(|_| format!(", by {}", self.libraries.describe(library.found_by)))
+                .unwrap_or_default();
+            for remark in [format!("{asker}{rule}")]
+                .into_iter()
+                .chain(self.remarks(id))
+            {
                 page.raw(&format!("      {}", printable(&remark).dimmed()));
             }
         }
     }
 
     fn tree_rows(&self) -> Vec<TreeRow> {
-        let rows = tree::rows(self.libraries).into_iter().zip(tree::depth_first(self.libraries));
+        let rows = tree::rows(self.libraries)
+            .into_iter()
+            .zip(tree::depth_first(self.libraries));
         let with_remarks = |(row, (id, depth)): (TreeRow, (LibraryId, usize))| {
-            let remark = move |note| TreeRow { depth: depth + 1, label: "*".into(), note, is_fault: false };
-            [row].into_iter().chain(self.remarks(id).into_iter().map(remark))
+            let remark = move |note| TreeRow {
+                depth: depth + 1,
+                label: "*".into(),
+                note,
+                is_fault: false,
+            };
+            [row]
+                .into_iter()
+                .chain(self.remarks(id).into_iter().map(remark))
         };
         rows.flat_map(with_remarks).collect()
     }
@@ -82,26 +133,63 @@ impl Listing<'_> {
     fn remarks(&self, id: LibraryId) -> Vec<String> {
         let library = &self.libraries[id];
         let place = |verb: &str, attempt: &Attempt| {
-            let why = attempt.passed_over.as_ref().map(|why| format!(": it {why}")).unwrap_or_default();
-            format!("{verb} {} ({}){why}", attempt.path, self.libraries.describe(attempt.rule))
+            let why = attempt
+                .passed_over
+                .as_ref()
+                .map(|why| format!(": it {why}"))
+                .unwrap_or_default();
+            format!(
+                "{verb} {} ({}){why}",
+                attempt.path,
+                self.libraries.describe(attempt.rule)
+            )
         };
         let mut remarks = Vec::new();
         if let Some(program) = self.program.filter(|_| id == PROGRAM) {
-            remarks.extend((program.kind == ProgramKind::Static).then(|| "statically linked".to_owned()));
-            remarks.extend(program.is_foreign().then(|| format!("built for {}; this host is {}", program.machine, program.host_machine)));
+            remarks.extend(
+                (program.kind == ProgramKind::Static).then(|| "statically linked".to_owned()),
+            );
+            remarks.extend(program.is_foreign().then(|| {
+                format!(
+                    "built for {}; this host is {}",
+                    program.machine, program.host_machine
+                )
+            }));
             remarks.extend(self.interpreter_problem());
         }
-        remarks.extend(library.problem.iter().map(|problem| format!("cannot be loaded: it {problem}")));
+        remarks.extend(
+            library
+                .problem
+                .iter()
+                .map(|problem| format!("cannot be loaded: it {problem}")),
+        );
         remarks.extend(library.tried.iter().map(|attempt| place("tried", attempt)));
-        remarks.extend(library.shadows.iter().map(|attempt| place("shadows", attempt)));
+        remarks.extend(
+            library
+                .shadows
+                .iter()
+                .map(|attempt| place("shadows", attempt)),
+        );
         let versions = library.missing_versions.iter();
-        remarks.extend(versions.map(|missing| format!("version {} not found in {}", missing.version, self.libraries[missing.provider].shown())));
+        remarks.extend(versions.map(|missing| {
+            format!(
+                "version {} not found in {}",
+                missing.version,
+                self.libraries[missing.provider].shown()
+            )
+        }));
         remarks
     }
 
     pub fn json(&self) -> String {
         let of_stage = |wanted: &dyn Fn(&Library) -> bool| -> Vec<Value> {
-            self.libraries.all.iter().skip(1).filter(|library| wanted(library)).map(|library| self.entry(library)).collect()
+            self.libraries
+                .all
+                .iter()
+                .skip(1)
+                .filter(|library| wanted(library))
+                .map(|library| self.entry(library))
+                .collect()
         };
         let path = |id: LibraryId| &self.libraries[id].path;
         let binding = |binding: &Binding| {

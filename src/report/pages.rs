@@ -19,17 +19,31 @@ fn kind(fix: &Fix) -> &'static str {
 }
 
 fn priced(fix: &Fix) -> String {
-    fix.cost.as_ref().map_or_else(|| fix.text.clone(), |cost| format!("{} (price: {cost})", fix.text))
+    fix.cost.as_ref().map_or_else(
+        || fix.text.clone(),
+        |cost| format!("{} (price: {cost})", fix.text),
+    )
 }
 
 pub fn text(page: &Page, width: usize) -> String {
     let mut out = Text::new(width);
-    out.wrapped(format!("{}[{}]: ", page.severity, printable(page.id.as_str())).bold(), 4, &page.title);
+    out.wrapped(
+        format!("{}[{}]: ", page.severity, printable(page.id.as_str())).bold(),
+        4,
+        &page.title,
+    );
     for paragraph in page.explanation.trim_end().split("\n\n") {
         out.gap();
-        if paragraph.lines().any(|line| line.starts_with("    ") || line.starts_with("- ")) {
+        if paragraph
+            .lines()
+            .any(|line| line.starts_with("    ") || line.starts_with("- "))
+        {
             for line in paragraph.lines() {
-                if line.starts_with("    ") { out.raw(&printable(line)) } else { out.paragraph(0, 2, line) }
+                if line.starts_with("    ") {
+                    out.raw(&printable(line))
+                } else {
+                    out.paragraph(0, 2, line)
+                }
             }
         } else {
             out.paragraph(0, 0, &paragraph.replace('\n', " "));
@@ -38,7 +52,9 @@ pub fn text(page: &Page, width: usize) -> String {
     out.gap();
     for fix in &page.fixes {
         out.wrapped(format!("fix ({}): ", kind(fix)).bold(), 4, &priced(fix));
-        fix_lines(fix).iter().for_each(|line| out.raw(&format!("      {}", printable(line))));
+        fix_lines(fix)
+            .iter()
+            .for_each(|line| out.raw(&format!("      {}", printable(line))));
     }
     for (index, reference) in page.references.iter().enumerate() {
         if index == 0 {
@@ -55,7 +71,11 @@ pub fn list(pages: &[&Page], width: usize) -> String {
         out.gap();
         out.raw(&printable(&family[0].family).bold().to_string());
         for page in family {
-            out.wrapped(format!("  {:32} ", printable(page.id.as_str())).normal(), 35, &page.title);
+            out.wrapped(
+                format!("  {:32} ", printable(page.id.as_str())).normal(),
+                35,
+                &page.title,
+            );
         }
     }
     out.finish()
@@ -68,14 +88,25 @@ pub fn json(page: &Page) -> Value {
 
 /// The whole of docs/checks.md.
 pub fn markdown(pages: &[&Page]) -> String {
-    let mut out = String::from("# Checks\n\nMade by `mpidoctor explain --format markdown`; edit the files in `checks/`, not this page.\nA rule may give a finding another severity than the usual one shown here.\n");
+    let mut out = String::from(
+        "# Checks\n\nMade by `mpidoctor explain --format markdown`; edit the files in `checks/`, not this page.\nA rule may give a finding another severity than the usual one shown here.\n",
+    );
     let prose = |text: &str| text.replace('<', "\\<");
     for family in pages.chunk_by(|a, b| a.family == b.family) {
         out += &format!("\n## {}\n", family[0].family);
         for page in family {
-            out += &format!("\n### {}\n\n**{}** ({})\n\n{}\n\n", page.id, prose(&page.title), page.severity, page.explanation.trim_end());
+            out += &format!(
+                "\n### {}\n\n**{}** ({})\n\n{}\n\n",
+                page.id,
+                prose(&page.title),
+                page.severity,
+                page.explanation.trim_end()
+            );
             for fix in &page.fixes {
-                let lines: String = fix_lines(fix).iter().map(|line| format!(" `{line}`")).collect();
+                let lines: String = fix_lines(fix)
+                    .iter()
+                    .map(|line| format!(" `{line}`"))
+                    .collect();
                 out += &format!("- Fix ({}): {}{lines}\n", kind(fix), prose(&priced(fix)));
             }
             if !page.references.is_empty() {

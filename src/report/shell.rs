@@ -18,12 +18,18 @@ pub enum Shell {
 pub fn change(change: &EnvChange, shell: Shell) -> String {
     let EnvChange { name, op, value } = change;
     if !is_name(name) {
-        return comment(&format!("no shell can name the variable {name}; change it with env"), shell);
+        return comment(
+            &format!("no shell can name the variable {name}; change it with env"),
+            shell,
+        );
     }
     match (shell, op) {
         (Shell::Sh, EnvOp::Unset) => format!("unset {name}"),
         (Shell::Sh, EnvOp::Set) => format!("export {name}={}", shell_word(value)),
-        (Shell::Sh, EnvOp::Prepend) => format!("export {name}={}\"${{{name}:+:${name}}}\"", shell_word(value)),
+        (Shell::Sh, EnvOp::Prepend) => format!(
+            "export {name}={}\"${{{name}:+:${name}}}\"",
+            shell_word(value)
+        ),
         (Shell::Csh, EnvOp::Unset) => format!("unsetenv {name};"),
         (Shell::Csh, _) => format!("setenv {name} {};", csh_word(value)),
     }
@@ -33,12 +39,19 @@ pub fn change(change: &EnvChange, shell: Shell) -> String {
 pub fn comment(text: &str, shell: Shell) -> String {
     match shell {
         Shell::Sh => format!("# {}", printable(text)),
-        Shell::Csh => format!(": {};", csh_word(&format!("# {}", printable(text).replace(['\'', '!'], "")))),
+        Shell::Csh => format!(
+            ": {};",
+            csh_word(&format!("# {}", printable(text).replace(['\'', '!'], "")))
+        ),
     }
 }
 
 /// Groups of changes, each under its comments. `environment` is the one that they will be applied to.
-pub fn script(groups: &[(Vec<String>, Vec<EnvChange>)], environment: &Environment, shell: Shell) -> String {
+pub fn script(
+    groups: &[(Vec<String>, Vec<EnvChange>)],
+    environment: &Environment,
+    shell: Shell,
+) -> String {
     let mut environment = environment.clone();
     let mut lines = Vec::new();
     for (comments, changes) in groups {
@@ -47,17 +60,29 @@ pub fn script(groups: &[(Vec<String>, Vec<EnvChange>)], environment: &Environmen
             environment.apply(step);
             // csh cannot mention a variable that may be unset, even in a branch that is not taken.
             let whole = environment.get(&step.name).filter(|_| shell == Shell::Csh);
-            lines.push(change(&whole.map_or_else(|| step.clone(), |value| EnvChange::set(&step.name, value)), shell));
+            lines.push(change(
+                &whole.map_or_else(|| step.clone(), |value| EnvChange::set(&step.name, value)),
+                shell,
+            ));
         }
     }
     lines.iter().map(|line| format!("{line}\n")).collect()
 }
 
 fn is_name(name: &str) -> bool {
-    !name.starts_with(|first: char| first.is_ascii_digit()) && !name.is_empty() && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+    !name.starts_with(|first: char| first.is_ascii_digit())
+        && !name.is_empty()
+        && name
+            .chars()
+            .all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
 }
 
 /// csh expands history even inside single quotes, and ends them at a newline.
 fn csh_word(word: &str) -> String {
-    format!("'{}'", word.replace('\'', r"'\''").replace('!', r"'\!'").replace('\n', "\\\n"))
+    format!(
+        "'{}'",
+        word.replace('\'', r"'\''")
+            .replace('!', r"'\!'")
+            .replace('\n', "\\\n")
+    )
 }

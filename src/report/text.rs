@@ -16,12 +16,19 @@ pub struct Page {
 
 impl Page {
     pub fn new(width: usize) -> Self {
-        Self { text: String::new(), width }
+        Self {
+            text: String::new(),
+            width,
+        }
     }
 
     /// Wraps at spaces only, so that paths can be copied.
     pub fn wrapped(&mut self, lead: ColoredString, hang: usize, text: &str) {
-        let (text, padding, indent) = (printable(text), " ".repeat(lead.chars().count()), " ".repeat(hang));
+        let (text, padding, indent) = (
+            printable(text),
+            " ".repeat(lead.chars().count()),
+            " ".repeat(hang),
+        );
         let options = textwrap::Options::new(self.width)
             .initial_indent(&padding)
             .subsequent_indent(&indent)
@@ -29,7 +36,10 @@ impl Page {
             .word_splitter(textwrap::WordSplitter::NoHyphenation);
         for (index, line) in textwrap::wrap(&text, options).iter().enumerate() {
             match index {
-                0 => self.raw(&format!("{lead}{}", line.get(padding.len()..).unwrap_or_default())),
+                0 => self.raw(&format!(
+                    "{lead}{}",
+                    line.get(padding.len()..).unwrap_or_default()
+                )),
                 _ => self.raw(line),
             }
         }
@@ -61,14 +71,26 @@ pub fn render(diagnosis: &Diagnosis, style: Style) -> String {
     let is_quiet = style.detail == Detail::Quiet;
     if !is_quiet {
         summary(diagnosis, style, &mut page);
-        let least = if style.detail == Detail::Verbose { Prominence::Verbose } else { Prominence::Always };
-        for shown in diagnosis.exhibits.iter().filter(|exhibit| exhibit.prominence <= least) {
+        let least = if style.detail == Detail::Verbose {
+            Prominence::Verbose
+        } else {
+            Prominence::Always
+        };
+        for shown in diagnosis
+            .exhibits
+            .iter()
+            .filter(|exhibit| exhibit.prominence <= least)
+        {
             page.gap();
             page.raw(&printable(&shown.title).bold().to_string());
             exhibit::draw(&shown.body, style, 2, &mut page);
         }
     }
-    for finding in diagnosis.findings.iter().filter(|finding| !is_quiet || finding.severity > Severity::Note) {
+    for finding in diagnosis
+        .findings
+        .iter()
+        .filter(|finding| !is_quiet || finding.severity > Severity::Note)
+    {
         match finding.caused_by {
             Some(_) => follower(finding, style, &mut page),
             None => root(finding, style, &mut page),
@@ -76,19 +98,37 @@ pub fn render(diagnosis: &Diagnosis, style: Style) -> String {
     }
     if !is_quiet {
         page.gap();
-        let is_in_summary = |what: &String| diagnosis.areas.iter().any(|area| area.name == *what && area.summary.starts_with("not checked"));
-        for entry in diagnosis.not_checked.iter().filter(|entry| !is_in_summary(&entry.what)) {
-            page.wrapped("not checked: ".dimmed(), 2, &format!("{}: {}", entry.what, entry.why));
+        let is_in_summary = |what: &String| {
+            diagnosis
+                .areas
+                .iter()
+                .any(|area| area.name == *what && area.summary.starts_with("not checked"))
+        };
+        for entry in diagnosis
+            .not_checked
+            .iter()
+            .filter(|entry| !is_in_summary(&entry.what))
+        {
+            page.wrapped(
+                "not checked: ".dimmed(),
+                2,
+                &format!("{}: {}", entry.what, entry.why),
+            );
         }
         page.gap();
-        let more = diagnosis.findings.first().map(|finding| format!(" More: mpidoctor explain {}", finding.id));
+        let more = diagnosis
+            .findings
+            .first()
+            .map(|finding| format!(" More: mpidoctor explain {}", finding.id));
         page.paragraph(0, 0, &(tally(diagnosis) + &more.unwrap_or_default()));
     }
     page.finish()
 }
 
 fn summary(diagnosis: &Diagnosis, style: Style, page: &mut Page) {
-    let headline = diagnosis.headline.join(if style.unicode { " · " } else { ", " });
+    let headline = diagnosis
+        .headline
+        .join(if style.unicode { " · " } else { ", " });
     let subject = printable(&diagnosis.subject);
     if subject.len() + headline.len() < style.width - 3 || subject.len() < 24 {
         page.wrapped(format!("{subject}   ").bold(), 2, &headline);
@@ -97,9 +137,20 @@ fn summary(diagnosis: &Diagnosis, style: Style, page: &mut Page) {
         page.paragraph(2, 2, &headline);
     }
     page.gap();
-    let width = diagnosis.areas.iter().map(|area| area.name.len()).max().unwrap_or(0).max(9) + 3;
+    let width = diagnosis
+        .areas
+        .iter()
+        .map(|area| area.name.len())
+        .max()
+        .unwrap_or(0)
+        .max(9)
+        + 3;
     for area in &diagnosis.areas {
-        let lead = format!("  {} {:width$}", mark(area.status, style.unicode), printable(&area.name));
+        let lead = format!(
+            "  {} {:width$}",
+            mark(area.status, style.unicode),
+            printable(&area.name)
+        );
         let lead = match area.status {
             Status::Pass => lead.green(),
             Status::NotChecked => lead.dimmed(),
@@ -121,11 +172,26 @@ fn root(finding: &Finding, style: Style, page: &mut Page) {
     page.wrapped(lead.bold(), 4, &finding.title);
     details(finding, 2, usize::MAX, page);
     // A verified fix makes the others an alternative for those who ask.
-    let has_verified = finding.fixes.iter().any(|fix| fix.is_verified() && fix.cost.is_none());
-    let most = if has_verified && style.detail < Detail::Verbose { 3 } else { usize::MAX };
+    let has_verified = finding
+        .fixes
+        .iter()
+        .any(|fix| fix.is_verified() && fix.cost.is_none());
+    let most = if has_verified && style.detail < Detail::Verbose {
+        3
+    } else {
+        usize::MAX
+    };
     for fix in finding.fixes.iter().take(most) {
         let label = format!("  {}: ", fix_label(fix));
-        page.wrapped(if fix.is_verified() { label.green() } else { label.bold() }, 4, &fix.text);
+        page.wrapped(
+            if fix.is_verified() {
+                label.green()
+            } else {
+                label.bold()
+            },
+            4,
+            &fix.text,
+        );
         for line in fix_lines(fix) {
             page.raw(&format!("      {}", printable(&line)));
         }
@@ -136,13 +202,30 @@ fn root(finding: &Finding, style: Style, page: &mut Page) {
 }
 
 fn follower(finding: &Finding, style: Style, page: &mut Page) {
-    page.wrapped("  as a result: ".dimmed(), 4, &format!("{} [{}]", finding.title, finding.id));
-    details(finding, 4, if style.detail == Detail::Verbose { usize::MAX } else { 3 }, page);
+    page.wrapped(
+        "  as a result: ".dimmed(),
+        4,
+        &format!("{} [{}]", finding.title, finding.id),
+    );
+    details(
+        finding,
+        4,
+        if style.detail == Detail::Verbose {
+            usize::MAX
+        } else {
+            3
+        },
+        page,
+    );
 }
 
 fn details(finding: &Finding, indent: usize, most_evidence: usize, page: &mut Page) {
     if !finding.hosts.is_empty() {
-        page.paragraph(indent, indent + 2, &format!("On {}.", hostlist::fold(&finding.hosts)));
+        page.paragraph(
+            indent,
+            indent + 2,
+            &format!("On {}.", hostlist::fold(&finding.hosts)),
+        );
     }
     for line in finding.evidence.iter().take(most_evidence) {
         page.paragraph(indent, indent + 2, line);

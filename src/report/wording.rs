@@ -32,16 +32,36 @@ pub fn fix_label(fix: &Fix) -> &'static str {
 pub fn fix_lines(fix: &Fix) -> Vec<String> {
     let options = shell_line(&fix.launch_args);
     let is_said = fix.text.contains(&options);
-    let launch = (!fix.launch_args.is_empty() && !is_said).then(|| format!("# on the launch line: {options}"));
-    fix.env.iter().map(|change| shell::change(change, Shell::Sh)).chain(launch).collect()
+    let launch = (!fix.launch_args.is_empty() && !is_said)
+        .then(|| format!("# on the launch line: {options}"));
+    fix.env
+        .iter()
+        .map(|change| shell::change(change, Shell::Sh))
+        .chain(launch)
+        .collect()
 }
 
 /// `1 error, 2 notes.` What follows from another finding is not counted again.
 pub fn tally(diagnosis: &Diagnosis) -> String {
-    let roots = |severity| diagnosis.findings.iter().filter(|finding| finding.severity == severity && finding.caused_by.is_none()).count();
-    let counts = [Severity::Error, Severity::Warning, Severity::Note].map(|severity| (roots(severity), severity.to_string()));
-    let parts: Vec<_> = counts.iter().filter(|(number, _)| *number > 0).map(|(number, noun)| count(*number, noun)).collect();
-    let clean = if diagnosis.incomplete { "No problems found, but not everything was checked" } else { "No problems found" };
+    let roots = |severity| {
+        diagnosis
+            .findings
+            .iter()
+            .filter(|finding| finding.severity == severity && finding.caused_by.is_none())
+            .count()
+    };
+    let counts = [Severity::Error, Severity::Warning, Severity::Note]
+        .map(|severity| (roots(severity), severity.to_string()));
+    let parts: Vec<_> = counts
+        .iter()
+        .filter(|(number, _)| *number > 0)
+        .map(|(number, noun)| count(*number, noun))
+        .collect();
+    let clean = if diagnosis.incomplete {
+        "No problems found, but not everything was checked"
+    } else {
+        "No problems found"
+    };
     match (diagnosis.fails_at(Severity::Warning), parts.is_empty()) {
         (true, _) => format!("{}.", parts.join(", ")),
         (false, true) => format!("{clean}."),

@@ -32,7 +32,9 @@ pub fn diagnose(facts: &Facts, catalogue: &Catalogue) -> Diagnosis {
 
 /// Every rule about a program; the findings still have to be settled.
 pub fn judge_program(facts: &Facts, out: &mut Diagnosis) {
-    let Some(program) = &facts.program else { return };
+    let Some(program) = &facts.program else {
+        return;
+    };
     out.subject = program.given.clone();
     target::judge(facts, out);
     libraries::judge(facts, out);

@@ -77,13 +77,24 @@ impl ElfFile {
 
     /// The address of each pointer that the loader relocates, with the address that it points to.
     pub fn pointers(&self) -> impl Iterator<Item = (u64, u64)> {
-        let relative = self.relocations(tag::DT_RELA, tag::DT_RELASZ).filter(|entry| read::<u32>(entry, 12) == Some(0));
+        let relative = self
+            .relocations(tag::DT_RELA, tag::DT_RELASZ)
+            .filter(|entry| read::<u32>(entry, 12) == Some(0));
         let listed = relative.filter_map(|entry| Some((read(entry, 0)?, read(entry, 16)?)));
         // Packed relocations leave their values in the data.
-        let data = self.dynamic.value(DT_RELR).and_then(|_| self.sections().find(|(name, _)| *name == b".data"));
+        let data = self
+            .dynamic
+            .value(DT_RELR)
+            .and_then(|_| self.sections().find(|(name, _)| *name == b".data"));
         let in_place = data.into_iter().flat_map(|(_, data)| {
-            let words = self.contents(&data).unwrap_or_default().chunks_exact(8).zip((0..).step_by(8));
-            words.filter_map(move |(word, offset)| Some((data.sh_addr.checked_add(offset)?, read(word, 0)?)))
+            let words = self
+                .contents(&data)
+                .unwrap_or_default()
+                .chunks_exact(8)
+                .zip((0..).step_by(8));
+            words.filter_map(move |(word, offset)| {
+                Some((data.sh_addr.checked_add(offset)?, read(word, 0)?))
+            })
         });
         listed.chain(in_place)
     }

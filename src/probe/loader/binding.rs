@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use super::{Files, Loader};
-use crate::facts::libraries::{Binding, Libraries, LibraryId, LoadStage, MissingSymbol, MissingVersion};
+use crate::facts::libraries::{
+    Binding, Libraries, LibraryId, LoadStage, MissingSymbol, MissingVersion,
+};
 use crate::facts::{FilePath, Version};
 use crate::probe::elf::{ElfFile, Import, SymbolName};
 use crate::text;
@@ -14,8 +16,17 @@ const MOST_MISSING: usize = 200;
 /// Every import of every file, with the first file in load order that defines it.
 pub fn bindings(libraries: &Libraries, files: &Files) -> Vec<Binding> {
     let of_file = |(importer, file): (LibraryId, &ElfFile)| {
-        let own = libraries.closure(libraries.ancestry(importer).find(|&id| is_opened(libraries, id)).unwrap_or(importer));
-        let scope = || start_up(libraries).chain(own.iter().copied()).chain(visible_to(libraries, importer));
+        let own = libraries.closure(
+            libraries
+                .ancestry(importer)
+                .find(|&id| is_opened(libraries, id))
+                .unwrap_or(importer),
+        );
+        let scope = || {
+            start_up(libraries)
+                .chain(own.iter().copied())
+                .chain(visible_to(libraries, importer))
+        };
         let bind = |import: Import| Binding {
             importer,
             symbol: text::from_bytes(import.symbol.name),
@@ -33,19 +44,34 @@ fn is_opened(libraries: &Libraries, id: LibraryId) -> bool {
 }
 
 fn start_up(libraries: &Libraries) -> impl Iterator<Item = LibraryId> {
-    libraries.iter().take_while(|(_, library)| library.stage == LoadStage::StartUp).map(|(id, _)| id)
+    libraries
+        .iter()
+        .take_while(|(_, library)| library.stage == LoadStage::StartUp)
+        .map(|(id, _)| id)
 }
 
 /// Plugins are opened in an order and with flags that the files do not tell, so each may see all others.
 fn visible_to(libraries: &Libraries, importer: LibraryId) -> impl Iterator<Item = LibraryId> {
     let sees_all = libraries[importer].stage != LoadStage::StartUp;
-    libraries.iter().take_while(move |(_, library)| sees_all || library.stage == LoadStage::StartUp).map(|(id, _)| id)
+    libraries
+        .iter()
+        .take_while(move |(_, library)| sees_all || library.stage == LoadStage::StartUp)
+        .map(|(id, _)| id)
 }
 
-fn provider(files: &Files, importer: LibraryId, import: &Import, scope: impl Iterator<Item = LibraryId>) -> Option<LibraryId> {
+fn provider(
+    files: &Files,
+    importer: LibraryId,
+    import: &Import,
+    scope: impl Iterator<Item = LibraryId>,
+) -> Option<LibraryId> {
     let name = SymbolName::new(import.symbol.name);
     let version = import.version.map(|version| version.name.as_str());
-    scope.filter(|&id| id != importer).find(|&id| files.get(id).is_some_and(|file| file.lookup(name, version).is_some()))
+    scope.filter(|&id| id != importer).find(|&id| {
+        files
+            .get(id)
+            .is_some_and(|file| file.lookup(name, version).is_some())
+    })
 }
 
 impl Loader {
@@ -63,18 +89,31 @@ impl Loader {
         let mut copies = HashMap::new();
         for (id, file) in self.files.iter() {
             let versions = &self.libraries[id].missing_versions;
-            self.libraries.all[id].missing_symbols = self.missing_symbols(id, file, versions, &mut copies);
+            self.libraries.all[id].missing_symbols =
+                self.missing_symbols(id, file, versions, &mut copies);
         }
     }
 
     /// The library that a file's version records call `soname`.
     fn named(&self, id: LibraryId, file: &ElfFile, soname: &str) -> Option<LibraryId> {
         let listed = file.dynamic.needed.iter().position(|name| name == soname);
-        listed.and_then(|at| self.libraries[id].needs.get(at)).or_else(|| self.by_name.get(soname)).copied()
+        listed
+            .and_then(|at| self.libraries[id].needs.get(at))
+            .or_else(|| self.by_name.get(soname))
+            .copied()
     }
 
-    fn missing_versions(&self, id: LibraryId, file: &ElfFile, copies: &mut Copies) -> Vec<MissingVersion> {
-        let needs = file.dynamic.needed_versions.iter().filter(|need| !need.is_weak);
+    fn missing_versions(
+        &self,
+        id: LibraryId,
+        file: &ElfFile,
+        copies: &mut Copies,
+    ) -> Vec<MissingVersion> {
+        let needs = file
+            .dynamic
+            .needed_versions
+            .iter()
+            .filter(|need| !need.is_weak);
         let missing = needs.filter_map(|need| {
             let provider = self.named(id, file, &need.file)?;
             let defined = &self.files.get(provider)?.dynamic;
@@ -82,37 +121,67 @@ impl Loader {
             if defined.defined_versions.is_empty() || defined.defines_version(&need.name) {
                 return None;
             }
-            let series = need.name.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
-            let numbered = defined.defined_versions.iter().filter_map(|(_, name)| Some((Version::parse(name.strip_prefix(series)?)?, name)));
+            let series = need
+                .name
+                .trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
+            let numbered = defined
+                .defined_versions
+                .iter()
+                .filter_map(|(_, name)| Some((Version::parse(name.strip_prefix(series)?)?, name)));
             Some(MissingVersion {
                 version: need.name.clone(),
                 provider,
                 newest: numbered.max().map(|(_, name)| name.clone()),
-                found_in: self.copy_with(provider, copies, |copy| copy.dynamic.defines_version(&need.name)),
+                found_in: self.copy_with(provider, copies, |copy| {
+                    copy.dynamic.defines_version(&need.name)
+                }),
             })
         });
         missing.take(MOST_MISSING).collect()
     }
 
-    fn missing_symbols(&self, id: LibraryId, file: &ElfFile, versions: &[MissingVersion], copies: &mut Copies) -> Vec<MissingSymbol> {
+    fn missing_symbols(
+        &self,
+        id: LibraryId,
+        file: &ElfFile,
+        versions: &[MissingVersion],
+        copies: &mut Copies,
+    ) -> Vec<MissingSymbol> {
         let needs = &self.libraries[id].needs;
         let mut last = None;
         // Any definition will do here, so the likeliest places come first.
         let is_missing = |import: &Import| {
-            let scope = last.into_iter().chain(needs.iter().copied()).chain(visible_to(&self.libraries, id));
+            let scope = last
+                .into_iter()
+                .chain(needs.iter().copied())
+                .chain(visible_to(&self.libraries, id));
             let found = provider(&self.files, id, import, scope);
             last = found.or(last);
             found.is_none()
         };
-        let has_its_version = |import: &Import| import.version.is_none_or(|need| versions.iter().all(|gone| gone.version != need.name));
-        let imports = file.imports().into_iter().filter(|import| !import.symbol.is_weak()).filter(has_its_version);
+        let has_its_version = |import: &Import| {
+            import
+                .version
+                .is_none_or(|need| versions.iter().all(|gone| gone.version != need.name))
+        };
+        let imports = file
+            .imports()
+            .into_iter()
+            .filter(|import| !import.symbol.is_weak())
+            .filter(has_its_version);
         let is_complete = needs.iter().all(|&need| self.libraries[need].is_loaded());
         let describe = |import: Import| {
             let version = import.version.map(|version| version.name.as_str());
-            let named = import.version.and_then(|version| self.named(id, file, &version.file));
-            let has_it = |copy: &ElfFile| copy.lookup(SymbolName::new(import.symbol.name), version).is_some();
+            let named = import
+                .version
+                .and_then(|version| self.named(id, file, &version.file));
+            let has_it = |copy: &ElfFile| {
+                copy.lookup(SymbolName::new(import.symbol.name), version)
+                    .is_some()
+            };
             let mut suspects = named.iter().chain(needs).filter(|_| is_complete);
-            let better = suspects.find_map(|&need| Some((need, self.copy_with(need, copies, has_it)?)));
+            let better =
+                suspects.find_map(|&need| Some((need, self.copy_with(need, copies, has_it)?)));
             MissingSymbol {
                 name: text::from_bytes(import.symbol.name),
                 version: version.map(String::from),
@@ -121,12 +190,24 @@ impl Loader {
                 lazy: import.is_lazy,
             }
         };
-        imports.filter(is_missing).take(MOST_MISSING).map(describe).collect()
+        imports
+            .filter(is_missing)
+            .take(MOST_MISSING)
+            .map(describe)
+            .collect()
     }
 
-    fn copy_with(&self, id: LibraryId, copies: &mut Copies, is_better: impl Fn(&ElfFile) -> bool) -> Option<FilePath> {
+    fn copy_with(
+        &self,
+        id: LibraryId,
+        copies: &mut Copies,
+        is_better: impl Fn(&ElfFile) -> bool,
+    ) -> Option<FilePath> {
         let copies = copies.entry(id).or_insert_with(|| self.other_copies(id));
-        copies.iter().find(|(_, copy)| is_better(copy)).map(|(attempt, _)| attempt.path.clone())
+        copies
+            .iter()
+            .find(|(_, copy)| is_better(copy))
+            .map(|(attempt, _)| attempt.path.clone())
     }
 }
 

@@ -48,24 +48,37 @@ impl Cache {
             Machine::Other(_) => return None,
         };
         let name = text::to_bytes(name);
-        let entries = self.bytes.get(HEADER..HEADER + self.count * ENTRY)?.as_chunks::<ENTRY>().0;
-        let compare = |entry: &[u8; ENTRY]| compare_names(self.string(entry, 4).unwrap_or_default(), &name);
+        let entries = self
+            .bytes
+            .get(HEADER..HEADER + self.count * ENTRY)?
+            .as_chunks::<ENTRY>()
+            .0;
+        let compare =
+            |entry: &[u8; ENTRY]| compare_names(self.string(entry, 4).unwrap_or_default(), &name);
         // Sorted with the greatest name first.
         let first = entries.partition_point(|entry| compare(entry) == Ordering::Greater);
-        let named = entries[first..].iter().take_while(|entry| compare(entry) == Ordering::Equal);
-        let ranked = named.filter(|entry| read::<u32>(*entry, 0) == Some(wanted_flags)).filter_map(|entry| {
-            let path = FilePath::from(text::from_bytes(self.string(entry, 8)?));
-            let rank = match read::<u64>(entry, 16)? {
-                0 => subfolders.len(),
-                _ => subfolders.iter().position(|subfolder| path.folder().ends_with(subfolder))?,
-            };
-            Some((rank, path))
-        });
+        let named = entries[first..]
+            .iter()
+            .take_while(|entry| compare(entry) == Ordering::Equal);
+        let ranked = named
+            .filter(|entry| read::<u32>(*entry, 0) == Some(wanted_flags))
+            .filter_map(|entry| {
+                let path = FilePath::from(text::from_bytes(self.string(entry, 8)?));
+                let rank = match read::<u64>(entry, 16)? {
+                    0 => subfolders.len(),
+                    _ => subfolders
+                        .iter()
+                        .position(|subfolder| path.folder().ends_with(subfolder))?,
+                };
+                Some((rank, path))
+            });
         ranked.min_by_key(|(rank, _)| *rank).map(|(_, path)| path)
     }
 
     fn string(&self, entry: &[u8], field: usize) -> Option<&[u8]> {
-        Some(until_nul(self.bytes.get(read::<u32>(entry, field)? as usize..)?))
+        Some(until_nul(
+            self.bytes.get(read::<u32>(entry, field)? as usize..)?,
+        ))
     }
 }
 
@@ -75,8 +88,16 @@ fn compare_names(mut a: &[u8], mut b: &[u8]) -> Ordering {
         let digits = name.iter().take_while(|byte| byte.is_ascii_digit()).count();
         let (head, rest) = name.split_at_checked(digits.max(1))?;
         *name = rest;
-        let number = || head.iter().fold(0i64, |sum, digit| sum.wrapping_mul(10).wrapping_add((digit - b'0').into()));
-        Some(if digits > 0 { (true, number()) } else { (false, (head[0] as std::ffi::c_char).into()) })
+        let number = || {
+            head.iter().fold(0i64, |sum, digit| {
+                sum.wrapping_mul(10).wrapping_add((digit - b'0').into())
+            })
+        };
+        Some(if digits > 0 {
+            (true, number())
+        } else {
+            (false, (head[0] as std::ffi::c_char).into())
+        })
     }
     std::iter::from_fn(|| token(&mut a)).cmp(std::iter::from_fn(|| token(&mut b)))
 }

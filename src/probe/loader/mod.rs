@@ -35,7 +35,10 @@ impl Files {
 
     /// Every file that loads, the program first.
     pub fn iter(&self) -> impl Iterator<Item = (LibraryId, &ElfFile)> {
-        self.0.iter().enumerate().filter_map(|(id, file)| Some((id, file.as_deref()?)))
+        self.0
+            .iter()
+            .enumerate()
+            .filter_map(|(id, file)| Some((id, file.as_deref()?)))
     }
 }
 
@@ -56,11 +59,20 @@ pub struct Loader {
 
 impl Loader {
     /// Loads a program and its start-up libraries. `directory` is where it would start.
-    pub fn start(given: &str, path: &FilePath, environment: &Environment, directory: &FilePath) -> Result<(Program, Self)> {
+    pub fn start(
+        given: &str,
+        path: &FilePath,
+        environment: &Environment,
+        directory: &FilePath,
+    ) -> Result<(Program, Self)> {
         let file = ElfFile::open(path).map_err(|error| Error::new(format!("{given}: {error}")))?;
         let named = file.interpreter();
         let opened = glibc::open_interpreter(&file, named.as_ref());
-        let glibc = Glibc::describe(&file, opened.as_ref().ok().map(|(_, interpreter)| interpreter), environment);
+        let glibc = Glibc::describe(
+            &file,
+            opened.as_ref().ok().map(|(_, interpreter)| interpreter),
+            environment,
+        );
         let is_program = file.header.e_type == ET_EXEC || file.dynamic.has_flag(DF_1_PIE);
         let program = Program {
             given: given.into(),
@@ -72,7 +84,11 @@ impl Loader {
             },
             machine: file.machine(),
             host_machine: glibc::HOST_MACHINE,
-            interpreter: named.map(|path| Interpreter { path, problem: opened.as_ref().err().cloned(), glibc: glibc.version.clone() }),
+            interpreter: named.map(|path| Interpreter {
+                path,
+                problem: opened.as_ref().err().cloned(),
+                glibc: glibc.version.clone(),
+            }),
             compilers: Vec::new(),
         };
 
@@ -88,20 +104,42 @@ impl Loader {
         };
         let is_secure = search::is_secure(&file);
         // The kernel tells the loader a program's real path, so that is where $ORIGIN points.
-        let origin = if program.kind == ProgramKind::SharedLibrary { path } else { &file.real_path }.folder();
-        let entry = Library { name: given.into(), path: Some(path.clone()), found_by: FoundBy::Program, ..Library::default() };
+        let origin = if program.kind == ProgramKind::SharedLibrary {
+            path
+        } else {
+            &file.real_path
+        }
+        .folder();
+        let entry = Library {
+            name: given.into(),
+            path: Some(path.clone()),
+            found_by: FoundBy::Program,
+            ..Library::default()
+        };
         loader.add(entry, file, &origin);
         if program.kind != ProgramKind::Static {
-            let variable = environment.get("LD_PRELOAD").filter(|_| !is_secure).unwrap_or_default();
+            let variable = environment
+                .get("LD_PRELOAD")
+                .filter(|_| !is_secure)
+                .unwrap_or_default();
             let listed = system::read_text("/etc/ld.so.preload").unwrap_or_default();
-            let listed = listed.lines().flat_map(|line| line.split('#').next()).flat_map(|line| line.split([' ', '\t', ':']));
-            for name in variable.split([' ', ':']).chain(listed).filter(|name| !name.is_empty()) {
+            let listed = listed
+                .lines()
+                .flat_map(|line| line.split('#').next())
+                .flat_map(|line| line.split([' ', '\t', ':']));
+            for name in variable
+                .split([' ', ':'])
+                .chain(listed)
+                .filter(|name| !name.is_empty())
+            {
                 loader.request(name, Asker::Preload, LoadStage::StartUp);
             }
             loader.load_needs();
         }
         if loader.libraries.all.len() >= MOST_LIBRARIES {
-            return Err(Error::new(format!("{given}: needs more than {MOST_LIBRARIES} libraries, which is mpidoctor's limit")));
+            return Err(Error::new(format!(
+                "{given}: needs more than {MOST_LIBRARIES} libraries, which is mpidoctor's limit"
+            )));
         }
         Ok((program, loader))
     }
@@ -122,14 +160,21 @@ impl Loader {
     pub fn find_shadowed(&mut self) {
         for id in 1..self.libraries.all.len() {
             let copies = self.other_copies(id);
-            self.libraries.all[id].shadows = copies.into_iter().map(|(attempt, _)| attempt).collect();
+            self.libraries.all[id].shadows =
+                copies.into_iter().map(|(attempt, _)| attempt).collect();
         }
     }
 
     fn other_copies(&self, id: LibraryId) -> Vec<(crate::facts::libraries::Attempt, ElfFile)> {
         let library = &self.libraries[id];
-        let name = if library.is_preloaded() { library.soname.as_ref().unwrap_or(&library.name) } else { &library.name };
-        let Some(chosen) = self.files.get(id).filter(|_| !name.contains('/')) else { return Vec::new() };
+        let name = if library.is_preloaded() {
+            library.soname.as_ref().unwrap_or(&library.name)
+        } else {
+            &library.name
+        };
+        let Some(chosen) = self.files.get(id).filter(|_| !name.contains('/')) else {
+            return Vec::new();
+        };
         let places = self.places(library.needed_by.unwrap_or(PROGRAM));
         self.search.all_copies(name, &places, chosen.id())
     }
@@ -139,7 +184,9 @@ impl Loader {
         while let Some(file) = self.files.0.get(self.expanded).cloned() {
             let (id, stage) = (self.expanded, self.libraries[self.expanded].stage);
             let needed = file.iter().flat_map(|file| &file.dynamic.needed);
-            self.libraries.all[id].needs = needed.map(|name| self.request(name, Asker::Needed(id), stage)).collect();
+            self.libraries.all[id].needs = needed
+                .map(|name| self.request(name, Asker::Needed(id), stage))
+                .collect();
             self.expanded += 1;
         }
     }
@@ -156,28 +203,58 @@ impl Loader {
             Asker::Needed(id) => (Some(id), FoundBy::Path),
             Asker::Dlopen(id) => (Some(id), FoundBy::Opened),
         };
-        let mut library = Library { name: name.into(), stage, needed_by, ..Library::default() };
+        let mut library = Library {
+            name: name.into(),
+            stage,
+            needed_by,
+            ..Library::default()
+        };
         let owner = needed_by.unwrap_or(PROGRAM);
         let is_interpreter = |(path, file): &mut (FilePath, ElfFile)| {
             file.dynamic.soname.as_deref() == Some(name) || path.to_string() == name
         };
         let found = match self.interpreter.take_if(is_interpreter) {
-            Some((path, file)) => Found::File { path, rule: FoundBy::Interpreter, file: Box::new(file) },
-            None if name.contains('/') => self.search.at_path(&self.search.expand(name, &self.origin(owner)), by_path),
+            Some((path, file)) => Found::File {
+                path,
+                rule: FoundBy::Interpreter,
+                file: Box::new(file),
+            },
+            None if name.contains('/') => self
+                .search
+                .at_path(&self.search.expand(name, &self.origin(owner)), by_path),
             None => self.search.find(name, &self.places(owner)),
         };
         let id = match found {
             Found::File { path, rule, file } => match self.by_file.get(&file.id()) {
                 Some(&id) => id,
                 None => {
-                    self.interpreter.take_if(|(_, interpreter)| interpreter.id() == file.id());
+                    self.interpreter
+                        .take_if(|(_, interpreter)| interpreter.id() == file.id());
                     let origin = self.search.absolute(&path).folder();
-                    self.add(Library { path: Some(path), found_by: rule, ..library }, *file, &origin)
+                    self.add(
+                        Library {
+                            path: Some(path),
+                            found_by: rule,
+                            ..library
+                        },
+                        *file,
+                        &origin,
+                    )
                 }
             },
-            Found::Unloadable { path, rule, problem } => {
-                self.push(Library { path: Some(path), found_by: rule, problem: Some(problem), ..library }, None)
-            }
+            Found::Unloadable {
+                path,
+                rule,
+                problem,
+            } => self.push(
+                Library {
+                    path: Some(path),
+                    found_by: rule,
+                    problem: Some(problem),
+                    ..library
+                },
+                None,
+            ),
             // Not remembered by name: another library may have a search path that finds it.
             Found::Nothing { tried } => {
                 let key = (name.to_owned(), needed_by.is_none());
@@ -198,9 +275,14 @@ impl Loader {
 
     fn add(&mut self, mut library: Library, file: ElfFile, origin: &FilePath) -> LibraryId {
         let (id, dynamic) = (self.libraries.all.len(), &file.dynamic);
-        let folders = |list: &Option<String>| list.as_ref().map(|list| self.search.folders(list, &[':'], origin));
+        let folders = |list: &Option<String>| {
+            list.as_ref()
+                .map(|list| self.search.folders(list, &[':'], origin))
+        };
         library.runpath = folders(&dynamic.runpath).unwrap_or_default();
-        library.rpath = folders(&dynamic.rpath).filter(|_| dynamic.runpath.is_none()).unwrap_or_default();
+        library.rpath = folders(&dynamic.rpath)
+            .filter(|_| dynamic.runpath.is_none())
+            .unwrap_or_default();
         library.soname.clone_from(&dynamic.soname);
         library.real_path = Some(file.real_path.clone());
         library.build_id = file.build_id();
@@ -220,8 +302,14 @@ impl Loader {
 
     fn origin(&self, id: LibraryId) -> FilePath {
         let library = &self.libraries[id];
-        let path = if id == PROGRAM { &library.real_path } else { &library.path };
-        path.as_ref().map(|path| self.search.absolute(path).folder()).unwrap_or_default()
+        let path = if id == PROGRAM {
+            &library.real_path
+        } else {
+            &library.path
+        };
+        path.as_ref()
+            .map(|path| self.search.absolute(path).folder())
+            .unwrap_or_default()
     }
 
     /// Where the loader looks on behalf of `owner`, before the cache.
@@ -232,7 +320,8 @@ impl Loader {
             for id in self.libraries.ancestry(owner) {
                 inherited.push(id);
                 // What dlopen loads inherits nothing from its caller, only from the program.
-                if self.libraries[self.libraries[id].needed_by.unwrap_or(id)].stage != self.libraries[id].stage
+                if self.libraries[self.libraries[id].needed_by.unwrap_or(id)].stage
+                    != self.libraries[id].stage
                     || self.libraries[id].found_by == FoundBy::Opened
                 {
                     break;
@@ -243,9 +332,13 @@ impl Loader {
             }
         }
         search::Places {
-            rpaths: inherited.into_iter().map(|id| (FoundBy::Rpath(id), &self.libraries[id].rpath[..])).collect(),
+            rpaths: inherited
+                .into_iter()
+                .map(|id| (FoundBy::Rpath(id), &self.libraries[id].rpath[..]))
+                .collect(),
             runpath: (FoundBy::Runpath(owner), &self.libraries[owner].runpath),
-            skips_defaults: dynamic.is_some_and(|dynamic| dynamic.has_flag(goblin::elf::dynamic::DF_1_NODEFLIB)),
+            skips_defaults: dynamic
+                .is_some_and(|dynamic| dynamic.has_flag(goblin::elf::dynamic::DF_1_NODEFLIB)),
         }
     }
 }

@@ -7,23 +7,43 @@ use crate::probe::elf::ElfFile;
 pub fn in_constants(file: &ElfFile) -> impl Iterator<Item = (Version, &[u8])> {
     let bytes = file.constants();
     memchr::memchr_iter(b'.', bytes).filter_map(move |dot| {
-        let major = bytes[..dot].iter().rev().take(5).take_while(|byte| byte.is_ascii_digit()).count();
+        let major = bytes[..dot]
+            .iter()
+            .rev()
+            .take(5)
+            .take_while(|byte| byte.is_ascii_digit())
+            .count();
         let start = dot - major;
-        let stands_alone = bytes[..start].last().is_none_or(|&byte| !byte.is_ascii_alphanumeric() && !b"._-%:/".contains(&byte));
+        let stands_alone = bytes[..start]
+            .last()
+            .is_none_or(|&byte| !byte.is_ascii_alphanumeric() && !b"._-%:/".contains(&byte));
         if major == 0 || !stands_alone || !bytes.get(dot + 1)?.is_ascii_digit() {
             return None;
         }
         let length = bytes[start..].iter().take(16).position(|&byte| byte == 0)?;
         let text = str::from_utf8(&bytes[start..start + length]).ok()?;
-        let is_version = text.bytes().all(|byte| byte == b'.' || byte.is_ascii_alphanumeric()) && text.matches('.').count() < 3;
-        let padding = bytes[..start].iter().rev().take(64).take_while(|&&byte| byte == 0).count();
-        Some((Version::parse(text).filter(|_| is_version)?, &bytes[..start - padding]))
+        let is_version = text
+            .bytes()
+            .all(|byte| byte == b'.' || byte.is_ascii_alphanumeric())
+            && text.matches('.').count() < 3;
+        let padding = bytes[..start]
+            .iter()
+            .rev()
+            .take(64)
+            .take_while(|&&byte| byte == 0)
+            .count();
+        Some((
+            Version::parse(text).filter(|_| is_version)?,
+            &bytes[..start - padding],
+        ))
     })
 }
 
 /// The first one with three parts.
 pub fn release(file: &ElfFile) -> Option<Version> {
-    in_constants(file).map(|(version, _)| version).find(|version| version.to_string().matches('.').count() == 2)
+    in_constants(file)
+        .map(|(version, _)| version)
+        .find(|version| version.to_string().matches('.').count() == 2)
 }
 
 pub fn ends_in_year(text: &[u8]) -> bool {

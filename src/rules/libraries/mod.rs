@@ -18,11 +18,19 @@ pub fn judge(facts: &Facts, out: &mut Diagnosis) {
     symbols::judge(facts, out);
     plugins::judge(facts, out);
     out.area("libraries", summary(facts));
-    out.exhibits.push(Exhibit::new("Libraries", Prominence::Page, Body::Tree(tree::rows(&facts.libraries))));
+    out.exhibits.push(Exhibit::new(
+        "Libraries",
+        Prominence::Page,
+        Body::Tree(tree::rows(&facts.libraries)),
+    ));
 }
 
 fn summary(facts: &Facts) -> String {
-    if facts.program.as_ref().is_some_and(|program| program.kind == ProgramKind::Static) {
+    if facts
+        .program
+        .as_ref()
+        .is_some_and(|program| program.kind == ProgramKind::Static)
+    {
         return "none: the program is statically linked".into();
     }
     let libraries = || facts.libraries.all.iter().skip(1);
@@ -34,8 +42,17 @@ fn summary(facts: &Facts) -> String {
         failed => parts.push(format!("{failed} not")),
     }
     let opened = libraries().filter(|library| library.found_by == FoundBy::Opened);
-    let (modules, plugins): (Vec<_>, Vec<_>) = opened.partition(|library| library.stage == LoadStage::Extension);
-    let counted = [(modules.len(), "extension module"), (plugins.len(), "plugin")];
-    parts.extend(counted.iter().filter(|(number, _)| *number > 0).map(|(number, noun)| format!("{} read", count(*number, noun))));
+    let (modules, plugins): (Vec<_>, Vec<_>) =
+        opened.partition(|library| library.stage == LoadStage::Extension);
+    let counted = [
+        (modules.len(), "extension module"),
+        (plugins.len(), "plugin"),
+    ];
+    parts.extend(
+        counted
+            .iter()
+            .filter(|(number, _)| *number > 0)
+            .map(|(number, noun)| format!("{} read", count(*number, noun))),
+    );
     parts.join("; ")
 }

@@ -13,7 +13,12 @@ pub fn rows(libraries: &Libraries) -> Vec<TreeRow> {
             None if library.is_loaded() => format!("{} ({rule})", library.shown()),
             None => rule,
         };
-        TreeRow { depth, label: libraries.short_name(id), note, is_fault: !library.is_loaded() && !library.is_plugin_stage() }
+        TreeRow {
+            depth,
+            label: libraries.short_name(id),
+            note,
+            is_fault: !library.is_loaded() && !library.is_plugin_stage(),
+        }
     };
     depth_first(libraries).into_iter().map(row).collect()
 }
@@ -22,7 +27,11 @@ pub fn rows(libraries: &Libraries) -> Vec<TreeRow> {
 pub fn depth_first(libraries: &Libraries) -> Vec<(LibraryId, usize)> {
     let mut children = vec![Vec::new(); libraries.all.len()];
     for (id, library) in libraries.iter().skip(1) {
-        children[library.needed_by.filter(|&parent| parent < id).unwrap_or(PROGRAM)].push(id);
+        children[library
+            .needed_by
+            .filter(|&parent| parent < id)
+            .unwrap_or(PROGRAM)]
+        .push(id);
     }
     let mut order = Vec::new();
     let mut waiting = Vec::from_iter((!children.is_empty()).then_some((PROGRAM, 0)));

@@ -11,9 +11,14 @@ pub fn chosen_by(facts: &Facts, id: LibraryId) -> Option<String> {
     let folder = library.path.as_ref()?.folder().tidy();
     Some(match library.found_by {
         _ if library.is_preloaded() => "LD_PRELOAD loads it ahead of every other copy.".into(),
-        FoundBy::LibraryPath if folder.as_os_str().is_empty() => "An empty entry in LD_LIBRARY_PATH, which means the current folder, chose it.".into(),
+        FoundBy::LibraryPath if folder.as_os_str().is_empty() => {
+            "An empty entry in LD_LIBRARY_PATH, which means the current folder, chose it.".into()
+        }
         FoundBy::LibraryPath => format!("The entry {folder} in LD_LIBRARY_PATH chose it."),
-        FoundBy::Rpath(owner) => format!("The RPATH of {} chose it, and LD_LIBRARY_PATH cannot override an RPATH.", libraries.short_name(owner)),
+        FoundBy::Rpath(owner) => format!(
+            "The RPATH of {} chose it, and LD_LIBRARY_PATH cannot override an RPATH.",
+            libraries.short_name(owner)
+        ),
         _ => return None,
     })
 }
@@ -24,19 +29,33 @@ pub fn fixes(facts: &Facts, id: LibraryId, better: &[FilePath]) -> Vec<Fix> {
     match library.found_by {
         _ if library.is_preloaded() => Vec::from_iter(withdrawal(facts, id)),
         FoundBy::Rpath(_) | FoundBy::Path => Vec::from_iter(preload(better)),
-        _ => better.first().map(put_first).into_iter().chain(withdrawal(facts, id)).collect(),
+        _ => better
+            .first()
+            .map(put_first)
+            .into_iter()
+            .chain(withdrawal(facts, id))
+            .collect(),
     }
 }
 
 pub fn put_first(copy: &FilePath) -> Fix {
-    let text = format!("Put the folder of the right {} first in LD_LIBRARY_PATH", copy.name());
-    Fix::environment(text, [EnvChange::prepend("LD_LIBRARY_PATH", copy.folder().tidy())])
+    let text = format!(
+        "Put the folder of the right {} first in LD_LIBRARY_PATH",
+        copy.name()
+    );
+    Fix::environment(
+        text,
+        [EnvChange::prepend("LD_LIBRARY_PATH", copy.folder().tidy())],
+    )
 }
 
 pub fn preload(copies: &[FilePath]) -> Option<Fix> {
     let list: Vec<_> = copies.iter().map(|copy| copy.tidy().to_string()).collect();
     let text = format!("Preload the right {}", copies.first()?.name());
-    Some(Fix::environment(text, [EnvChange::prepend("LD_PRELOAD", list.join(":"))]))
+    Some(Fix::environment(
+        text,
+        [EnvChange::prepend("LD_PRELOAD", list.join(":"))],
+    ))
 }
 
 /// Takes back the entry of LD_LIBRARY_PATH or LD_PRELOAD that chose a library.
@@ -45,18 +64,47 @@ pub fn withdrawal(facts: &Facts, id: LibraryId) -> Option<Fix> {
     let folder = library.path.as_ref()?.folder();
     if library.is_preloaded() {
         // The parts of one package are preloaded together.
-        let change = without_preloads(facts, |entry| entry == library.name || FilePath::from(entry).folder() == folder);
-        return Some(Fix::environment(format!("Take {} out of LD_PRELOAD", library.name), [change]));
+        let change = without_preloads(facts, |entry| {
+            entry == library.name || FilePath::from(entry).folder() == folder
+        });
+        return Some(Fix::environment(
+            format!("Take {} out of LD_PRELOAD", library.name),
+            [change],
+        ));
     }
     let is_entry = |entry: &str| FilePath::from(entry) == folder;
-    let is_listed = facts.environment.get("LD_LIBRARY_PATH")?.split(':').any(is_entry);
-    let shown = if folder.as_os_str().is_empty() { "the empty entry".into() } else { folder.to_string() };
-    (library.found_by == FoundBy::LibraryPath && is_listed)
-        .then(|| Fix::environment(format!("Take {shown} out of LD_LIBRARY_PATH"), [facts.environment.without_entries("LD_LIBRARY_PATH", is_entry)]))
+    let is_listed = facts
+        .environment
+        .get("LD_LIBRARY_PATH")?
+        .split(':')
+        .any(is_entry);
+    let shown = if folder.as_os_str().is_empty() {
+        "the empty entry".into()
+    } else {
+        folder.to_string()
+    };
+    (library.found_by == FoundBy::LibraryPath && is_listed).then(|| {
+        Fix::environment(
+            format!("Take {shown} out of LD_LIBRARY_PATH"),
+            [facts
+                .environment
+                .without_entries("LD_LIBRARY_PATH", is_entry)],
+        )
+    })
 }
 
 pub fn without_preloads(facts: &Facts, is_unwanted: impl Fn(&str) -> bool) -> EnvChange {
-    let entries = facts.environment.get("LD_PRELOAD").unwrap_or_default().split([' ', ':']);
-    let kept: Vec<_> = entries.filter(|entry| !entry.is_empty() && !is_unwanted(entry)).collect();
-    if kept.is_empty() { EnvChange::unset("LD_PRELOAD") } else { EnvChange::set("LD_PRELOAD", kept.join(":")) }
+    let entries = facts
+        .environment
+        .get("LD_PRELOAD")
+        .unwrap_or_default()
+        .split([' ', ':']);
+    let kept: Vec<_> = entries
+        .filter(|entry| !entry.is_empty() && !is_unwanted(entry))
+        .collect();
+    if kept.is_empty() {
+        EnvChange::unset("LD_PRELOAD")
+    } else {
+        EnvChange::set("LD_PRELOAD", kept.join(":"))
+    }
 }

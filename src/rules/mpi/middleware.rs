@@ -11,11 +11,23 @@ use crate::rules::libraries::{is_in_use, symbols, wrong_copy};
 pub fn judge(facts: &Facts, out: &mut Diagnosis) {
     let Some(mpi) = facts.mpi() else { return };
     for layer in &facts.stack.middleware {
-        let Some(own) = layer.displaced.as_ref().filter(|own| is_in_use(facts, own.by)) else { continue };
+        let Some(own) = layer
+            .displaced
+            .as_ref()
+            .filter(|own| is_in_use(facts, own.by))
+        else {
+            continue;
+        };
         let finding = displaced(facts, mpi, layer, own);
-        let parts: Vec<_> = layer.parts.iter().map(|&part| facts.libraries.short_name(part)).collect();
+        let parts: Vec<_> = layer
+            .parts
+            .iter()
+            .map(|&part| facts.libraries.short_name(part))
+            .collect();
         let mut severity = finding.severity;
-        for effect in out.findings.iter_mut().filter(|other| other.area == "libraries" && other.wants.iter().any(|name| parts.contains(name))) {
+        for effect in out.findings.iter_mut().filter(|other| {
+            other.area == "libraries" && other.wants.iter().any(|name| parts.contains(name))
+        }) {
             effect.caused_by = Some(finding.id.clone());
             severity = severity.max(effect.severity);
         }
@@ -34,7 +46,10 @@ fn displaced(facts: &Facts, mpi: &Mpi, layer: &Middleware, own: &DisplacedCopy) 
         MiddlewareKind::OpenMpiRuntime => ids::MIXED_MPI_INSTALL,
     };
     let is_split = own.by != main;
-    let (loaded, wanted) = (versioned(kind, layer.version.as_ref()), versioned(kind, own.version.as_ref()));
+    let (loaded, wanted) = (
+        versioned(kind, layer.version.as_ref()),
+        versioned(kind, own.version.as_ref()),
+    );
     let mut finding = if is_split {
         Finding::new(id)
             .title(format!("Parts of two {kind} installs are loaded together"))
@@ -43,44 +58,91 @@ fn displaced(facts: &Facts, mpi: &Mpi, layer: &Middleware, own: &DisplacedCopy) 
             .evidence(format!("The first was built with {}.", own.path))
     } else {
         Finding::new(id)
-            .title(format!("Another {kind} is loaded than the one that {mpi} was built with"))
+            .title(format!(
+                "Another {kind} is loaded than the one that {mpi} was built with"
+            ))
             .evidence(format!("Loaded: {loaded}, {}", libraries.origin(own.by)))
             .evidence(format!("The MPI's own: {wanted}, {}", own.path))
     };
     finding = finding.more_evidence(wrong_copy::chosen_by(facts, own.by));
 
     let release = |version: &Version| (version.major(), version.minor());
-    let age = layer.version.as_ref().zip(own.version.as_ref()).map(|(loaded, wanted)| release(loaded).cmp(&release(wanted)));
+    let age = layer
+        .version
+        .as_ref()
+        .zip(own.version.as_ref())
+        .map(|(loaded, wanted)| release(loaded).cmp(&release(wanted)));
     let run = facts.live.run().filter(|_| facts.job.is_none());
-    let fails_live = run.is_some_and(|run| !run.passed() && run.ranks.iter().all(|rank| rank.stage != Stage::Gpu));
-    let is_doubtful = is_split || kind == MiddlewareKind::OpenMpiRuntime || age.is_some_and(|age| age.is_lt());
-    let is_unproven = own.is_pinned && age.is_none_or(|age| age.is_gt()) && !run.is_some_and(|run| run.passed());
+    let fails_live = run
+        .is_some_and(|run| !run.passed() && run.ranks.iter().all(|rank| rank.stage != Stage::Gpu));
+    let is_doubtful =
+        is_split || kind == MiddlewareKind::OpenMpiRuntime || age.is_some_and(|age| age.is_lt());
+    let is_unproven =
+        own.is_pinned && age.is_none_or(|age| age.is_gt()) && !run.is_some_and(|run| run.passed());
     let (severity, outcome) = match () {
-        () if lacks_symbols(facts, layer) && is_needed_at_start(facts, layer) => (Severity::Error, "It lacks symbols that the MPI needs."),
-        () if fails_live && (is_doubtful || own.is_pinned || is_blamed(facts, layer)) => (Severity::Error, "The live test fails with it."),
-        () if is_doubtful || is_unproven || lacks_symbols(facts, layer) => {
-            (Severity::Warning, "The soname is the same, so the loader accepts it; the job may crash in MPI_Init or on the real network.")
+        () if lacks_symbols(facts, layer) && is_needed_at_start(facts, layer) => {
+            (Severity::Error, "It lacks symbols that the MPI needs.")
         }
-        () => (Severity::Note, "It is no older than the MPI's own, which usually works."),
+        () if fails_live && (is_doubtful || own.is_pinned || is_blamed(facts, layer)) => {
+            (Severity::Error, "The live test fails with it.")
+        }
+        () if is_doubtful || is_unproven || lacks_symbols(facts, layer) => (
+            Severity::Warning,
+            "The soname is the same, so the loader accepts it; the job may crash in MPI_Init or on the real network.",
+        ),
+        () => (
+            Severity::Note,
+            "It is no older than the MPI's own, which usually works.",
+        ),
     };
 
     let folder = own.path.folder();
-    let is_elsewhere = |&&part: &&LibraryId| libraries[part].real_path.as_ref().is_some_and(|path| path.folder() != folder);
-    let own_parts = layer.parts.iter().filter(is_elsewhere).filter(|&&part| part != own.by).map(|&part| folder.child(&libraries.short_name(part)));
+    let is_elsewhere = |&&part: &&LibraryId| {
+        libraries[part]
+            .real_path
+            .as_ref()
+            .is_some_and(|path| path.folder() != folder)
+    };
+    let own_parts = layer
+        .parts
+        .iter()
+        .filter(is_elsewhere)
+        .filter(|&&part| part != own.by)
+        .map(|&part| folder.child(&libraries.short_name(part)));
     let copies: Vec<FilePath> = [own.path.clone()].into_iter().chain(own_parts).collect();
-    let is_linked = libraries.ancestry(own.by).nth(1) == Some(PROGRAM) || matches!(libraries[own.by].found_by, FoundBy::Rpath(PROGRAM));
-    let relink = format!("Relink without the other {kind}, or with -L{folder} -Wl,-rpath,{folder} ahead of it");
-    finding.severity(severity).evidence(outcome).fixes(wrong_copy::fixes(facts, own.by, &copies)).fixes(is_linked.then(|| Fix::rebuild(relink)))
+    let is_linked = libraries.ancestry(own.by).nth(1) == Some(PROGRAM)
+        || matches!(libraries[own.by].found_by, FoundBy::Rpath(PROGRAM));
+    let relink = format!(
+        "Relink without the other {kind}, or with -L{folder} -Wl,-rpath,{folder} ahead of it"
+    );
+    finding
+        .severity(severity)
+        .evidence(outcome)
+        .fixes(wrong_copy::fixes(facts, own.by, &copies))
+        .fixes(is_linked.then(|| Fix::rebuild(relink)))
 }
 
 /// The libraries in use that import something which this copy of the layer lacks.
 fn deprived<'a>(facts: &'a Facts, layer: &'a Middleware) -> impl Iterator<Item = LibraryId> + 'a {
     let lacks = |&(id, library): &(LibraryId, &crate::facts::libraries::Library)| {
-        let providers = library.missing_versions.iter().map(|missing| missing.provider);
-        let suspects = library.missing_symbols.iter().filter_map(|symbol| symbols::suspect(facts, id, symbol));
-        providers.chain(suspects).any(|provider| layer.parts.contains(&provider))
+        let providers = library
+            .missing_versions
+            .iter()
+            .map(|missing| missing.provider);
+        let suspects = library
+            .missing_symbols
+            .iter()
+            .filter_map(|symbol| symbols::suspect(facts, id, symbol));
+        providers
+            .chain(suspects)
+            .any(|provider| layer.parts.contains(&provider))
     };
-    facts.libraries.iter().filter(lacks).map(|(id, _)| id).filter(|&id| is_in_use(facts, id))
+    facts
+        .libraries
+        .iter()
+        .filter(lacks)
+        .map(|(id, _)| id)
+        .filter(|&id| is_in_use(facts, id))
 }
 
 fn lacks_symbols(facts: &Facts, layer: &Middleware) -> bool {
@@ -93,6 +155,18 @@ fn is_needed_at_start(facts: &Facts, layer: &Middleware) -> bool {
 
 /// The live test crashed or hung inside this layer.
 fn is_blamed(facts: &Facts, layer: &Middleware) -> bool {
-    let mut frames = facts.live.run().into_iter().flat_map(|run| &run.ranks).flat_map(|rank| &rank.frames);
-    frames.any(|frame| layer.parts.iter().any(|&part| frame.library.name().starts_with(facts.libraries[part].stem())))
+    let mut frames = facts
+        .live
+        .run()
+        .into_iter()
+        .flat_map(|run| &run.ranks)
+        .flat_map(|rank| &rank.frames);
+    frames.any(|frame| {
+        layer.parts.iter().any(|&part| {
+            frame
+                .library
+                .name()
+                .starts_with(facts.libraries[part].stem())
+        })
+    })
 }

@@ -12,12 +12,22 @@ pub fn judge(facts: &Facts, out: &mut Diagnosis) {
     if facts.stack.mpis.len() > 1 {
         return out.add(two_mpis(facts, mpi));
     }
-    let is_foreign = |caller: &&MpiCaller| caller.built_for.zip(mpi.abi).is_some_and(|(built, loaded)| built != loaded);
+    let is_foreign = |caller: &&MpiCaller| {
+        caller
+            .built_for
+            .zip(mpi.abi)
+            .is_some_and(|(built, loaded)| built != loaded)
+    };
     for caller in facts.stack.callers.iter().filter(is_foreign).take(10) {
         out.add(built_for_other(facts, mpi, caller));
         // Its own MPI is missing, and finding that would only make two.
-        let its_mpi = |finding: &&mut Finding| finding.id == ids::LIBRARY_MISSING && finding.about.starts_with("libmpi");
-        out.findings.iter_mut().filter(its_mpi).for_each(|finding| finding.caused_by = Some(ids::LIBRARY_FOR_OTHER_MPI));
+        let its_mpi = |finding: &&mut Finding| {
+            finding.id == ids::LIBRARY_MISSING && finding.about.starts_with("libmpi")
+        };
+        out.findings
+            .iter_mut()
+            .filter(its_mpi)
+            .for_each(|finding| finding.caused_by = Some(ids::LIBRARY_FOR_OTHER_MPI));
     }
 }
 
@@ -30,11 +40,18 @@ fn two_mpis(facts: &Facts, first: &Mpi) -> Finding {
         "One MPI is initialised and the other is called.".into()
     };
     // The MPI that the program itself is linked to is the one to keep.
-    let is_direct = |mpi: &&Mpi| libraries[PROGRAM].needs.contains(&mpi.library) || mpi.library == PROGRAM;
+    let is_direct =
+        |mpi: &&Mpi| libraries[PROGRAM].needs.contains(&mpi.library) || mpi.library == PROGRAM;
     let kept = mpis.iter().find(is_direct).unwrap_or(first);
     let mut finding = Finding::new(ids::TWO_MPIS)
-        .title(format!("Two MPIs are in one process: {}", names.join(" and ")))
-        .more_evidence(mpis.iter().map(|mpi| format!("{mpi}: {}", libraries.origin(mpi.library))))
+        .title(format!(
+            "Two MPIs are in one process: {}",
+            names.join(" and ")
+        ))
+        .more_evidence(
+            mpis.iter()
+                .map(|mpi| format!("{mpi}: {}", libraries.origin(mpi.library))),
+        )
         .evidence(outcome);
     for other in mpis.iter().filter(|mpi| mpi.library != kept.library) {
         let is_binding = |&id: &usize| id != PROGRAM && libraries[id].stem().starts_with("libmpi");
@@ -43,9 +60,16 @@ fn two_mpis(facts: &Facts, first: &Mpi) -> Finding {
             continue;
         };
         let name = libraries.short_name(carrier);
-        let advice = format!("Rebuild {name} with the mpicc of {kept} ({}), so that the whole process uses the same MPI", kept.prefix);
-        finding.wants.extend((carrier != PROGRAM && libraries[carrier].stage == LoadStage::StartUp).then_some(name));
-        finding = finding.fixes(wrong_copy::withdrawal(facts, carrier)).fix(Fix::rebuild(advice));
+        let advice = format!(
+            "Rebuild {name} with the mpicc of {kept} ({}), so that the whole process uses the same MPI",
+            kept.prefix
+        );
+        finding.wants.extend(
+            (carrier != PROGRAM && libraries[carrier].stage == LoadStage::StartUp).then_some(name),
+        );
+        finding = finding
+            .fixes(wrong_copy::withdrawal(facts, carrier))
+            .fix(Fix::rebuild(advice));
     }
     finding
 }
@@ -53,17 +77,32 @@ fn two_mpis(facts: &Facts, first: &Mpi) -> Finding {
 fn built_for_other(facts: &Facts, mpi: &Mpi, caller: &MpiCaller) -> Finding {
     let libraries = &facts.libraries;
     let name = libraries.short_name(caller.library);
-    let built = caller.built_for.map(|abi| abi.to_string()).unwrap_or_default();
+    let built = caller
+        .built_for
+        .map(|abi| abi.to_string())
+        .unwrap_or_default();
     let witness = caller.witness.as_deref().unwrap_or_default();
     // Either the caller is the wrong build, or another MPI stands in under the right name.
-    let suspect = if caller.library == PROGRAM { mpi.library } else { caller.library };
+    let suspect = if caller.library == PROGRAM {
+        mpi.library
+    } else {
+        caller.library
+    };
     Finding::new(ids::LIBRARY_FOR_OTHER_MPI)
         .title(format!("{name} was built for another MPI than {mpi}"))
         .about(&name)
-        .evidence(format!("{} needs {witness}, which belongs to the {built}.", libraries.chain(caller.library)))
-        .evidence(format!("The MPI in the process is {mpi}: {}", libraries.origin(mpi.library)))
+        .evidence(format!(
+            "{} needs {witness}, which belongs to the {built}.",
+            libraries.chain(caller.library)
+        ))
+        .evidence(format!(
+            "The MPI in the process is {mpi}: {}",
+            libraries.origin(mpi.library)
+        ))
         .more_evidence(wrong_copy::chosen_by(facts, suspect))
         .wants([libraries.short_name(suspect)])
         .fixes(wrong_copy::withdrawal(facts, suspect))
-        .fix(Fix::rebuild(format!("Rebuild {name} with the mpicc of {mpi}, or load the build of it that uses the same MPI")))
+        .fix(Fix::rebuild(format!(
+            "Rebuild {name} with the mpicc of {mpi}, or load the build of it that uses the same MPI"
+        )))
 }
