@@ -6,6 +6,7 @@ use crate::bundle::Node;
 use crate::diagnosis::Diagnosis;
 use crate::error::{Error, Result};
 use crate::facts::Facts;
+use crate::facts::live::Live;
 use crate::probe::{self, Subject};
 use crate::rules::{self, Catalogue};
 use crate::{interrupt, live};
@@ -26,7 +27,11 @@ impl Examiner<'_> {
     pub fn examine(&self, subject: &Subject, live_limit: Option<Duration>) -> Result<Examination> {
         let stand_in = |facts: &mut Facts| self.node.iter().for_each(|node| node.stand_in(facts));
         let (mut facts, files) = probe::gather_on(subject, &stand_in)?;
-        if let Some(limit) = live_limit {
+        if self.node.is_some() {
+            facts.live = Live::Skipped {
+                why: "the node is recorded, and this host is another".into(),
+            };
+        } else if let Some(limit) = live_limit {
             live::local::test(&mut facts, &files, limit.as_secs_f64());
             probe::log::scan_live_output(&mut facts, self.catalogue);
         }

@@ -6,7 +6,7 @@ use indicatif::ProgressBar;
 
 use super::{Common, job_input};
 use crate::bundle::Node;
-use crate::diagnosis::Diagnosis;
+use crate::diagnosis::{Diagnosis, Finding};
 use crate::error::{Error, Result, describe};
 use crate::examine::{Examiner, first_live_limit};
 use crate::facts::environment::EnvChange;
@@ -66,6 +66,8 @@ pub struct Examined {
     /// Of them all, with the fixes tried.
     pub diagnosis: Diagnosis,
     pub cures: Vec<Cure>,
+    /// The findings that are left with all the cures applied.
+    pub remaining: Vec<Finding>,
 }
 
 fn assignment(text: &str) -> std::result::Result<EnvChange, String> {
@@ -142,8 +144,11 @@ impl Examining {
             facts: Vec::new(),
             diagnosis: input.diagnosis,
             cures: Vec::new(),
+            remaining: Vec::new(),
         };
         rules::settle(&Facts::default(), &catalogue, &mut examined.diagnosis);
+
+        examined.remaining.clone_from(&examined.diagnosis.findings);
 
         let spinner = Spinner::new(common);
         for subject in &input.subjects {
@@ -184,6 +189,12 @@ impl Examining {
         {
             examined.diagnosis.subject.clone_from(program);
         }
+        examined.remaining.extend(
+            examined
+                .cures
+                .iter()
+                .flat_map(|cure| cure.remaining.findings.clone()),
+        );
         rules::order(&mut examined.diagnosis);
         Ok(examined)
     }

@@ -59,6 +59,7 @@ pub fn gather_on(subject: &Subject, stand_in: &dyn Fn(&mut Facts)) -> Result<(Fa
     facts.cpu = cpu::gather(&facts, &files);
     facts.fortran = fortran::gather(&facts, &files);
     facts.gpu = gpu::gather(&facts, &files);
+    stand_in(&mut facts);
     Ok((facts, files))
 }
 

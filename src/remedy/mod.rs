@@ -1,11 +1,20 @@
-//! Trying a fix.
+//! A fix is tried before it is trusted: the subject is examined again with the change applied.
+
+mod bisect;
+mod candidates;
+mod lab;
+mod search;
 
 use std::time::{Duration, Instant};
 
+use crate::diagnosis::{Basis, Diagnosis, Finding, Fix, FixKind, Severity};
 use crate::error::Result;
 use crate::examine::Examination;
-use crate::probe::Subject;
-use crate::rules::Catalogue;
+use crate::facts::environment::EnvChange;
+use crate::probe::{Subject, launcher};
+use crate::rules::{self, Catalogue};
+use lab::{Lab, State};
+pub use lab::{MOST_LIVE_TRIALS, MOST_MODEL_TRIALS};
 
 /// Examines a subject again: from the files alone, or with a live test under a time limit.
 pub type Examine<'a> = dyn FnMut(&Subject, Option<Duration>) -> Result<Examination> + 'a;
@@ -16,13 +25,169 @@ pub struct Trials<'a> {
     pub progress: &'a dyn Fn(&str),
 }
 
-pub struct Cure {}
+/// One consistent set of verified changes.
+pub struct Cure {
+    /// In the order in which they apply; each was verified on top of those before it.
+    pub steps: Vec<Step>,
+    /// The subject with all of them applied, and what is then still found.
+    pub subject: Subject,
+    pub remaining: Diagnosis,
+}
 
-pub fn try_fixes(
-    _subject: &Subject,
-    _first: &mut Examination,
-    _catalogue: &Catalogue,
-    _trials: Trials,
+pub struct Step {
+    pub finding: Finding,
+    pub fix: Fix,
+}
+
+/// Tries the fixes of `first`, marks those that work, and drops those that do not.
+pub fn try_fixes<'a>(
+    subject: &Subject,
+    first: &mut Examination,
+    catalogue: &'a Catalogue,
+    trials: Trials<'a>,
 ) -> Result<Cure> {
-    Ok(Cure {})
+    let mut cure = Cure {
+        steps: Vec::new(),
+        subject: subject.clone(),
+        remaining: first.diagnosis.clone(),
+    };
+    if !first.diagnosis.findings.iter().any(is_worth_trying) {
+        return Ok(cure);
+    }
+    let mut lab = Lab::new(trials, catalogue, &first.facts);
+    let mut state = State {
+        subject: subject.clone(),
+        facts: first.facts.clone(),
+        diagnosis: first.diagnosis.clone(),
+    };
+    let findings = &mut first.diagnosis.findings;
+    let mut causes = Vec::new();
+    for index in 0..findings.len() {
+        let is_open = findings[index].fixes.iter().all(|fix| !fix.is_verified());
+        // A follower that outlives the cure of its cause stands alone by then.
+        let Some(current) = state
+            .find(&findings[index])
+            .filter(|found| is_open && is_worth_trying(found))
+            .cloned()
+        else {
+            continue;
+        };
+        let outcome = search::cure(&mut lab, &state, &current)?;
+        if let Some(mut cause) = outcome.cause {
+            findings[index].caused_by = Some(cause.id.clone());
+            cause.fixes.clone_from(&outcome.fixes);
+            causes.push(cause);
+        }
+        if outcome.is_flaky {
+            state
+                .diagnosis
+                .findings
+                .retain(|finding| finding.basis != Basis::Live);
+            findings
+                .iter_mut()
+                .filter(|finding| finding.basis == Basis::Live)
+                .for_each(|finding| finding.severity = finding.severity.min(Severity::Warning));
+        }
+        findings[index].evidence.extend(outcome.evidence);
+        findings[index].fixes = outcome.fixes;
+        let Some((fix, cured)) = outcome.cured else {
+            continue;
+        };
+        let id = findings[index].id.clone();
+        for other in findings
+            .iter_mut()
+            .skip(index + 1)
+            .filter(|other| state.find(other).is_some() && cured.is_free_of(other))
+        {
+            share(&fix, other);
+        }
+        // The experiment has shown that this finding is why the live test failed.
+        let was_symptom = |other: &Finding| {
+            other.id != id
+                && other.caused_by.is_none()
+                && lab.is_symptom(other)
+                && state.find(other).is_some()
+                && cured.is_free_of(other)
+        };
+        if findings
+            .iter_mut()
+            .filter(|other| was_symptom(other))
+            .map(|symptom| symptom.caused_by = Some(id.clone()))
+            .count()
+            > 0
+        {
+            findings[index].severity = Severity::Error;
+        }
+        let finding = causes
+            .last()
+            .filter(|cause| findings[index].caused_by.as_ref() == Some(&cause.id))
+            .unwrap_or(&findings[index]);
+        cure.steps.push(Step {
+            finding: finding.clone(),
+            fix,
+        });
+        state = cured;
+    }
+    findings.extend(
+        causes
+            .into_iter()
+            .filter(|cause| !catalogue.silenced.contains(&cause.id)),
+    );
+    for finding in findings
+        .iter_mut()
+        .filter(|finding| finding.fixes.is_empty())
+    {
+        let general = catalogue
+            .page(&finding.id)
+            .into_iter()
+            .flat_map(|page| &page.fixes);
+        finding
+            .fixes
+            .extend(general.filter(|fix| !fix.can_be_tried()).cloned());
+        // Every finding says what to do next, even when all that could be tried has failed.
+        let last_resort = || {
+            Fix::administrator(
+                "Nothing that was tried cures it; send the site the output of `mpidoctor bundle`",
+            )
+        };
+        finding
+            .fixes
+            .extend(finding.fixes.is_empty().then(last_resort));
+    }
+    lab.account(&mut first.diagnosis);
+    rules::order(&mut first.diagnosis);
+    Ok(Cure {
+        subject: state.subject,
+        remaining: state.diagnosis,
+        ..cure
+    })
+}
+
+/// A note is no fault, but one about the launcher says that plain `srun` will not do.
+fn is_worth_trying(finding: &Finding) -> bool {
+    let sets_launcher = |fix: &Fix| fix.kind == FixKind::Launch && !fix.env.is_empty();
+    finding.caused_by.is_none()
+        && (finding.severity > Severity::Note
+            || finding.area == "launch" && finding.fixes.iter().any(sets_launcher))
+}
+
+/// Gives a fix to a further finding that went away with it. Its own changes were not tried.
+fn share(fix: &Fix, finding: &mut Finding) {
+    if finding.severity > Severity::Note {
+        finding.fixes.retain(|own| !own.can_be_tried());
+        finding.fixes.insert(0, fix.clone());
+    }
+}
+
+/// The subject as it is with a fix applied.
+pub fn apply(subject: &Subject, changes: &[EnvChange], launch_args: &[String]) -> Subject {
+    let mut changed = if launch_args.is_empty() {
+        subject.clone()
+    } else {
+        launcher::with_launch_args(subject, launch_args)
+    };
+    changes
+        .iter()
+        .for_each(|change| changed.environment.apply(change));
+    changed
 }

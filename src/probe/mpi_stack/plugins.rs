@@ -29,9 +29,13 @@ pub fn load(facts: &Facts, loader: &mut Loader) {
                     .chain(home(".openmpi/components"))
                     .collect(),
             };
-            open_all(loader, mpi.library, PluginHost::OpenMpi, &folders, |name| {
-                name.starts_with("mca_") && name.ends_with(".so")
-            });
+            open_all(
+                loader,
+                mpi.library,
+                PluginHost::OpenMpi,
+                &folders,
+                is_mpi_component,
+            );
         }
         if mpi.family == Family::Intel && loader.libraries.find("libfabric").is_none() {
             let name = environment
@@ -59,6 +63,17 @@ pub fn load(facts: &Facts, loader: &mut Loader) {
     }
     libfabric_providers(loader, environment);
     ucx_modules(loader, environment);
+}
+
+/// The folder also holds the components of OpenSHMEM, which an MPI program never opens.
+fn is_mpi_component(name: &str) -> bool {
+    let framework = name
+        .strip_prefix("mca_")
+        .filter(|_| name.ends_with(".so"))
+        .and_then(|rest| rest.split('_').next());
+    framework.is_some_and(|framework| {
+        !["atomic", "memheap", "scoll", "spml", "sshmem"].contains(&framework)
+    })
 }
 
 fn libfabric_providers(loader: &mut Loader, environment: &Environment) {

@@ -14,9 +14,10 @@ pub fn in_constants(file: &ElfFile) -> impl Iterator<Item = (Version, &[u8])> {
             .take_while(|byte| byte.is_ascii_digit())
             .count();
         let start = dot - major;
+        // A table of numbers may end right before it, in any byte.
         let stands_alone = bytes[..start]
             .last()
-            .is_none_or(|&byte| !byte.is_ascii_alphanumeric() && !b"._-%:/".contains(&byte));
+            .is_none_or(|byte| !b"0123456789._-%:/".contains(byte));
         if major == 0 || !stands_alone || !bytes.get(dot + 1)?.is_ascii_digit() {
             return None;
         }
@@ -41,9 +42,13 @@ pub fn in_constants(file: &ElfFile) -> impl Iterator<Item = (Version, &[u8])> {
 
 /// The first one with three parts.
 pub fn release(file: &ElfFile) -> Option<Version> {
-    in_constants(file)
+    let releases =
+        in_constants(file).filter(|(version, _)| version.to_string().matches('.').count() == 2);
+    let ends_sentence = |before: &[u8]| before.ends_with(b" ") || before.ends_with(b" v");
+    releases
+        .filter(|(_, before)| !ends_sentence(before))
         .map(|(version, _)| version)
-        .find(|version| version.to_string().matches('.').count() == 2)
+        .next()
 }
 
 pub fn ends_in_year(text: &[u8]) -> bool {

@@ -83,7 +83,7 @@ pub fn judge(facts: &Facts, out: &mut Diagnosis) {
     }
 }
 
-pub(super) fn is_driver_library(library: &Library) -> bool {
+pub fn is_driver_library(library: &Library) -> bool {
     DRIVER_LIBRARIES.contains(&library.stem())
 }
 

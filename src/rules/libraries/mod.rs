@@ -11,6 +11,7 @@ use crate::facts::Facts;
 use crate::facts::libraries::{FoundBy, LoadStage};
 use crate::facts::program::ProgramKind;
 use crate::text::count;
+pub use loading::is_driver_library;
 pub use plugins::is_in_use;
 
 pub fn judge(facts: &Facts, out: &mut Diagnosis) {

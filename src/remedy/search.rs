@@ -1,0 +1,266 @@
+//! Looks for a change that cures one finding, together with whatever that change brings to light.
+
+use super::bisect::{self, Bisection};
+use super::lab::{Lab, State};
+use super::{apply, candidates};
+use crate::diagnosis::{Basis, Finding, Fix, FixKind, Severity, Verification};
+use crate::error::Result;
+use crate::rules::ids;
+
+/// One fault may hide another, as a missing library hides those that it needs.
+const DEEPEST: usize = 4;
+/// Fixes of one finding that are offered as verified.
+const MOST_ALTERNATIVES: usize = 3;
+
+#[derive(Default)]
+pub struct Outcome {
+    /// The finding's fixes without those that failed, the verified ones first.
+    pub fixes: Vec<Fix>,
+    /// The best of them, and the state with it applied.
+    pub cured: Option<(Fix, State)>,
+    /// A cause that the trials found for a symptom.
+    pub cause: Option<Finding>,
+    pub evidence: Vec<String>,
+    pub is_flaky: bool,
+}
+
+enum Verdict {
+    /// With the number of warnings that it brings.
+    Works(Fix, Box<State>, usize),
+    /// With the title of the error that it brings to light, if the finding itself went away.
+    Fails(Option<String>),
+    NotTried,
+}
+
+pub fn cure(lab: &mut Lab, state: &State, finding: &Finding) -> Result<Outcome> {
+    cure_at(lab, state, finding, 0)
+}
+
+fn cure_at(lab: &mut Lab, state: &State, finding: &Finding, depth: usize) -> Result<Outcome> {
+    let (mut own, advice): (Vec<_>, Vec<_>) =
+        finding.fixes.iter().cloned().partition(Fix::can_be_tried);
+    own.sort_by_key(|fix| fix.cost.is_some());
+    let mut outcome = Outcome::default();
+    let (mut working, mut untried) = (Vec::new(), Vec::new());
+    let wanted = if depth == 0 { MOST_ALTERNATIVES } else { 1 };
+    let mut attempt = |fix: &Fix, working: &mut Vec<(Fix, Box<State>, usize)>| -> Result<bool> {
+        match trial(lab, state, finding, fix, depth)? {
+            Verdict::Works(fix, cured, warnings) => working.push((fix, cured, warnings)),
+            Verdict::Fails(Some(next)) if outcome.evidence.is_empty() => outcome.evidence.push(
+                format!("Tried: {}. That leads to another error: {next}.", fix.text),
+            ),
+            Verdict::Fails(_) => {}
+            Verdict::NotTried => return Ok(false),
+        }
+        Ok(true)
+    };
+    for fix in &own {
+        if working.len() < wanted && !attempt(fix, &mut working)? {
+            untried.push(fix.clone());
+        }
+    }
+    let is_clean = |working: &[(Fix, Box<State>, usize)]| {
+        working
+            .iter()
+            .any(|(fix, _, warnings)| *warnings == 0 && fix.cost.is_none())
+    };
+    if !is_clean(&working) {
+        for fix in candidates::other_copies(&state.facts, finding)
+            .iter()
+            .filter(|fix| own.iter().all(|tried| tried.env != fix.env))
+        {
+            if is_clean(&working) || working.len() >= MOST_ALTERNATIVES {
+                break;
+            }
+            attempt(fix, &mut working)?;
+        }
+    }
+    working.sort_by_key(|(fix, _, warnings)| (fix.cost.is_some(), *warnings));
+    outcome.fixes = working.iter().map(|(fix, ..)| fix.clone()).collect();
+    outcome.cured = working
+        .into_iter()
+        .next()
+        .map(|(fix, cured, _)| (fix, *cured));
+
+    let is_unexplained =
+        finding.basis == Basis::Live && finding.severity == Severity::Error && !state.passes_live();
+    let can_bisect = is_unexplained && outcome.cured.is_none() && untried.is_empty();
+    if can_bisect {
+        explain(lab, state, finding, &mut outcome)?;
+    }
+    // General advice would only repeat a verified change in vaguer words.
+    let is_cured = outcome.cured.is_some();
+    let is_superseded =
+        |fix: &Fix| is_cured && fix.kind == FixKind::Environment || outcome.cause.is_some();
+    let rest: Vec<_> = untried
+        .into_iter()
+        .chain(advice)
+        .filter(|fix| !is_superseded(fix))
+        .collect();
+    outcome.fixes.extend(rest);
+    Ok(outcome)
+}
+
+fn explain(lab: &mut Lab, state: &State, finding: &Finding, outcome: &mut Outcome) -> Result<()> {
+    match bisect::run(lab, state)? {
+        Bisection::Found {
+            culprits,
+            changes,
+            cured,
+        } => {
+            let text = format!("Run without {}", culprits.join(" and "));
+            let fix = Fix {
+                verification: Verification::Live,
+                ..Fix::environment(text, changes)
+            };
+            let evidence = format!(
+                "The live test fails with {}, and passes without.",
+                culprits.join(" and ")
+            );
+            if lab.is_symptom(finding) {
+                let title = format!("{} breaks MPI", culprits.join(" together with "));
+                outcome.cause = Some(
+                    Finding::new(ids::ENVIRONMENT_BREAKS_MPI)
+                        .basis(Basis::Live)
+                        .title(title)
+                        .evidence(evidence),
+                );
+            } else {
+                outcome.evidence.push(evidence);
+            }
+            outcome.fixes.push(fix.clone());
+            outcome.cured = Some((fix, *cured));
+        }
+        Bisection::Flaky => {
+            outcome.is_flaky = true;
+            let evidence = "It failed, and passed when it was repeated with nothing changed: the failure is flaky.";
+            outcome.cause = Some(
+                Finding::new(ids::MPI_FLAKY)
+                    .basis(Basis::Live)
+                    .evidence(evidence),
+            );
+        }
+        Bisection::Cleared(suspects @ 1..) => {
+            outcome.evidence.push(format!(
+                "It also fails without the {} of the environment that bear on MPI.",
+                crate::text::count(suspects, "setting")
+            ));
+        }
+        Bisection::Cleared(_) | Bisection::Undecided => {}
+    }
+    Ok(())
+}
+
+fn trial(
+    lab: &mut Lab,
+    before: &State,
+    finding: &Finding,
+    fix: &Fix,
+    depth: usize,
+) -> Result<Verdict> {
+    // Where a variable does the same as an option, the variable is what `mpidoctor fix` prints.
+    let launch_args = if fix.env.is_empty() {
+        &fix.launch_args[..]
+    } else {
+        &[]
+    };
+    let subject = apply(&before.subject, &fix.env, launch_args);
+    if fix.env.is_empty() && subject.line.is_none() {
+        return Ok(Verdict::NotTried);
+    }
+    let Some(mut after) = lab.model(&subject)? else {
+        return Ok(Verdict::NotTried);
+    };
+    if !after.is_free_of(finding) {
+        return Ok(Verdict::Fails(None));
+    }
+    let runs_live = !subject.request.files_only && after.facts.mpi().is_some();
+    if runs_live && uncovered(before, &after, Severity::Error).next().is_none() {
+        let Some(live) = lab.live(&subject, &fix.text)? else {
+            return Ok(Verdict::NotTried);
+        };
+        after = live;
+    }
+    if !after.is_free_of(finding) {
+        return Ok(Verdict::Fails(None));
+    }
+
+    let mut fix = fix.clone();
+    for severity in [Severity::Error, Severity::Warning] {
+        for _ in 0..DEEPEST {
+            let Some(next) = uncovered(before, &after, severity).next().cloned() else {
+                break;
+            };
+            let further = if depth < DEEPEST {
+                cure_at(lab, &after, &next, depth + 1)?.cured
+            } else {
+                None
+            };
+            let Some((more, cured)) = further.filter(|(_, cured)| cured.is_free_of(finding)) else {
+                break;
+            };
+            fix = joined(fix, more);
+            after = cured;
+        }
+        if let Some(next) = uncovered(before, &after, Severity::Error).next() {
+            return Ok(Verdict::Fails(Some(next.title.clone())));
+        }
+    }
+    // The live test is a witness only where it did not pass before.
+    let is_witnessed = after.passes_live()
+        && (finding.basis == Basis::Live
+            || !before.passes_live() && fix.kind != FixKind::Launch
+            || is_exercised(finding));
+    if finding.basis == Basis::Live && after.facts.live.run().is_none() {
+        return Ok(Verdict::NotTried);
+    }
+    fix.verification = if is_witnessed || finding.basis == Basis::Live {
+        Verification::Live
+    } else {
+        Verification::Model
+    };
+    let warnings = uncovered(before, &after, Severity::Warning).count();
+    Ok(Verdict::Works(fix, Box::new(after), warnings))
+}
+
+/// The worker loads the same libraries as the program, and its MPI uses the layers under it.
+fn is_exercised(finding: &Finding) -> bool {
+    [
+        ids::WRONG_UCX,
+        ids::WRONG_LIBFABRIC,
+        ids::WRONG_PMIX,
+        ids::WRONG_HWLOC,
+    ]
+    .contains(&finding.id)
+}
+
+/// The root findings of a severity that were none before.
+fn uncovered<'a>(
+    before: &'a State,
+    after: &'a State,
+    severity: Severity,
+) -> impl Iterator<Item = &'a Finding> {
+    let was_root = move |finding: &Finding| {
+        before
+            .find(finding)
+            .is_some_and(|old| old.caused_by.is_none() && old.severity >= severity)
+    };
+    after.diagnosis.findings.iter().filter(move |finding| {
+        finding.severity == severity && finding.caused_by.is_none() && !was_root(finding)
+    })
+}
+
+fn joined(mut fix: Fix, more: Fix) -> Fix {
+    let mut letters = more.text.chars();
+    let second: String = letters
+        .next()
+        .into_iter()
+        .flat_map(char::to_lowercase)
+        .chain(letters)
+        .collect();
+    fix.text = format!("{}; then {second}", fix.text);
+    fix.env.extend(more.env);
+    fix.launch_args.extend(more.launch_args);
+    fix.cost = fix.cost.or(more.cost);
+    fix
+}
