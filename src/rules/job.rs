@@ -1,6 +1,0 @@
-//! Faults across a job.
-
-use crate::diagnosis::Diagnosis;
-use crate::facts::Facts;
-
-pub fn judge(_facts: &Facts, _out: &mut Diagnosis) {}
