@@ -38,7 +38,8 @@ fn fold(catalogue: &Catalogue, findings: &mut [Finding]) {
         let finding = &findings[index];
         let Some(page) = catalogue
             .page(&finding.id)
-            .filter(|_| finding.caused_by.is_none())
+            // Possible causes are alternatives; none follows from another.
+            .filter(|_| finding.caused_by.is_none() && !finding.fields.contains_key("candidate"))
         else {
             continue;
         };

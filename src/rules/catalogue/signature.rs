@@ -1,4 +1,118 @@
-//! What a fault looks like in a log.
+//! The form of `[[signatures]]`: how a check recognises its fault in a job's output.
 
-#[derive(Debug, Clone, serde::Deserialize)]
-pub struct Signature {}
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use regex::bytes::{Regex, RegexBuilder};
+use serde::Deserialize;
+
+use crate::diagnosis::Fix;
+use crate::facts::log::{Clue, Role};
+
+/// One message. Only `text` is required.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Signature {
+    /// A short, stable piece of the message. Case, spacing and the kind of quotation mark do not matter.
+    pub text: String,
+    #[serde(default)]
+    pub role: Role,
+    /// A pattern that must end where `text` starts.
+    pub before: Option<String>,
+    /// A pattern that must start where `text` ends.
+    pub after: Option<String>,
+    /// A pattern that must not appear close by.
+    pub unless: Option<String>,
+    /// Clues that the log must hold, all of them.
+    #[serde(default)]
+    pub needs: Vec<Clue>,
+    /// Other checks that can cause this message, the likeliest first.
+    #[serde(default)]
+    pub or: Vec<String>,
+    /// The message means something only when several ranks print it.
+    #[serde(default)]
+    pub repeated: bool,
+    /// A fix for this message, shown with those of the page.
+    pub fix: Option<Fix>,
+    /// The same, by its name in checks/tables/log-fixes.toml.
+    pub shared_fix: Option<String>,
+    /// Where the message comes from.
+    #[serde(default)]
+    pub reference: String,
+    /// Output that must lead to this check.
+    #[serde(default)]
+    pub example: String,
+}
+
+/// The compiled patterns of a signature.
+#[derive(Debug)]
+pub struct Conditions {
+    pub before: Option<Regex>,
+    pub after: Option<Regex>,
+    pub unless: Option<Regex>,
+}
+
+static SHARED_FIXES: LazyLock<BTreeMap<String, Fix>> = LazyLock::new(|| {
+    toml::from_str(include_str!("../../../checks/tables/log-fixes.toml"))
+        .expect("log-fixes.toml is tested")
+});
+
+impl Signature {
+    const MIN_TEXT: usize = 4;
+    const MAX_TEXT: usize = 200;
+
+    /// Says what is wrong with a signature that could not work.
+    pub fn validate(&self) -> Result<(), String> {
+        let length = self.text.bytes().filter(u8::is_ascii_graphic).count();
+        if length < Self::MIN_TEXT || self.text.len() > Self::MAX_TEXT {
+            return Err(format!(
+                "a signature's text needs {} to {} ASCII characters",
+                Self::MIN_TEXT,
+                Self::MAX_TEXT
+            ));
+        }
+        if let Some(name) = self
+            .shared_fix
+            .as_ref()
+            .filter(|name| !SHARED_FIXES.contains_key(*name))
+        {
+            return Err(format!("there is no shared fix named {name}"));
+        }
+        self.conditions()
+            .map(drop)
+            .map_err(|error| format!("a signature's pattern is invalid: {error}"))
+    }
+
+    pub fn shared_fix(&self) -> Option<&'static Fix> {
+        shared_fix(self.shared_fix.as_ref()?)
+    }
+
+    pub fn conditions(&self) -> Result<Conditions, regex::Error> {
+        let compile = |source: &Option<String>, start: &str, end: &str| {
+            let anchored = source
+                .as_ref()
+                .map(|source| format!("{start}(?:{source}){end}"));
+            anchored.as_deref().map(pattern).transpose()
+        };
+        Ok(Conditions {
+            before: compile(&self.before, "", r"\z")?,
+            after: compile(&self.after, r"\A", "")?,
+            unless: compile(&self.unless, "", "")?,
+        })
+    }
+}
+
+/// A fix of checks/tables/log-fixes.toml.
+pub fn shared_fix(name: &str) -> Option<&'static Fix> {
+    SHARED_FIXES.get(name)
+}
+
+/// Compiles a pattern for text that may have been rewrapped: a space and a dot also match a line break.
+pub fn pattern(source: &str) -> Result<Regex, regex::Error> {
+    RegexBuilder::new(&source.replace(' ', r"\s"))
+        .unicode(false)
+        .case_insensitive(true)
+        .multi_line(true)
+        .dot_matches_new_line(true)
+        .build()
+}

@@ -1,0 +1,92 @@
+//! Works out which host and rank a message is about.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+use super::fixed_pattern;
+use super::passage::Voice;
+use super::prefix::number;
+use crate::facts::log::Match;
+
+const MAX_HOSTS: usize = 4096;
+const MAX_HOST_NAME: usize = 64;
+
+static HOST: LazyLock<Regex> = LazyLock::new(|| {
+    let forms = [
+        r"srun: error: NAME: tasks? ",
+        r"^(?:local host|host|hostname|node): NAME$",
+        r"\bon (?:node|host) NAME",
+        r"(?-i:RUNNING AT) NAME",
+        r"\[NAME\] - Abort",
+        r"^NAME: rank \d+ (?:died|exited)",
+        r"^([a-z][\w-]*)\.\d+(?:hfi|hfp|psm)",
+        r"^NAME:(?:\d+:\d+ \[\d+\] NCCL|rank\d+)",
+        r"(?:launch|ping) failed on NAME:",
+        r"node failure on NAME",
+    ];
+    fixed_pattern(&forms.join("|").replace("NAME", r"([[:alnum:]][\w.-]*)"))
+});
+static RANKS: LazyLock<Regex> = LazyLock::new(|| {
+    fixed_pattern(
+        r": tasks? ([\d,-]+):|\b(?:process|on) rank (\d+)|[\[(]rank (\d+)|: rank (\d+) (?:died|exited)|= RANK (\d+)|\) - process (\d+)",
+    )
+});
+
+/// Adds the host and the ranks of the message in these rows to `found`.
+pub fn note(found: &mut Match, voice: &Voice, rows: Range<usize>) {
+    let first = &voice.rows[rows.start];
+    let end = voice.rows[rows.end - 1]
+        .text
+        .end
+        .min(first.text.start + 2048);
+    // Intel MPI names the rank and its host in the row before the signal.
+    let follows_rank = rows.start > 0 && voice.row_text(rows.start).starts_with(b"= KILLED BY");
+    let text = &voice.text[voice.rows[rows.start - usize::from(follows_rank)]
+        .text
+        .start..end];
+    let host = first_group(&HOST, text)
+        .filter(|name| !name.iter().all(u8::is_ascii_digit))
+        .or(first.host);
+    if let Some(host) = host.filter(|_| found.hosts.len() < MAX_HOSTS) {
+        found.hosts.insert(short_name(host));
+    }
+    match first_group(&RANKS, text) {
+        Some(list) => {
+            for range in list.split(|&byte| byte == b',') {
+                let mut ends = range.split(|&byte| byte == b'-').filter_map(number);
+                if let Some(first) = ends.next() {
+                    found
+                        .ranks
+                        .insert(first, ends.next().unwrap_or(first).max(first));
+                }
+            }
+        }
+        None => first
+            .rank
+            .into_iter()
+            .for_each(|rank| found.ranks.insert(rank, rank)),
+    }
+}
+
+fn first_group<'a>(pattern: &Regex, text: &'a [u8]) -> Option<&'a [u8]> {
+    Some(
+        pattern
+            .captures(text)?
+            .iter()
+            .skip(1)
+            .flatten()
+            .next()?
+            .as_bytes(),
+    )
+}
+
+/// One log calls a host both `cn01` and `cn01.example.org`.
+fn short_name(host: &[u8]) -> String {
+    let name = String::from_utf8_lossy(&host[..host.len().min(MAX_HOST_NAME)]).into_owned();
+    match name.split_once('.') {
+        Some((short, _)) if name.parse::<std::net::Ipv4Addr>().is_err() => short.to_owned(),
+        _ => name,
+    }
+}
