@@ -1,0 +1,12 @@
+//! `mpidoctor triage`: the signatures, recorded and real logs, and the forms in which logs arrive.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod cases;
+mod command;
+mod forms;
+mod judge;
+mod real;
+mod signatures;
+mod verdicts;

@@ -1,0 +1,145 @@
+//! How messages are weighed against each other, and what must stay quiet.
+
+use mpidoctor::diagnosis::Severity;
+
+use crate::judge::{Judge, assert_none};
+
+#[test]
+fn follow_on_errors_fold_under_the_cause_with_its_hosts_and_ranks() {
+    let diagnosis = Judge::new().diagnose(
+        "3: [cn02:11] mca_btl_tcp_frag_recv: readv failed: Connection reset by peer (104)\n\
+         srun: error: cn01: tasks 0-1: Out Of Memory\n\
+         srun: error: cn07: task 9: Out Of Memory\n\
+         srun: Terminating StepId=7.0\n\
+         srun: error: cn02: tasks 2-3: Terminated\n",
+    );
+    let [cause, rest] = &diagnosis.findings[..] else {
+        panic!("{:#?}", diagnosis.findings)
+    };
+    assert_eq!(
+        (cause.id.as_str(), cause.severity),
+        ("out-of-memory", Severity::Error)
+    );
+    assert_eq!(cause.hosts, ["cn01", "cn07"]);
+    assert_eq!(cause.fields["ranks"], "0-1,9");
+    assert!(cause.evidence[0].starts_with("line 2: srun: error: cn01"));
+    assert_eq!(
+        (rest.caused_by.as_ref(), rest.severity),
+        (Some(&cause.id), Severity::Note)
+    );
+}
+
+#[test]
+fn an_ambiguous_message_ranks_candidates_by_the_clues_and_says_how_to_tell() {
+    let judge = Judge::new();
+    let message =
+        "cxil_map: write error\nsrun: error: nid000212: task 5: Exited with exit code 255\n";
+    assert_eq!(
+        judge.verdict(message).0,
+        [
+            "gdrcopy-failed",
+            "cray-gpu-support-off",
+            "pool-memory-in-mpi"
+        ]
+    );
+    let diagnosis = judge.diagnose(format!(
+        "KOKKOS mode is enabled\nMPICH_GPU_SUPPORT_ENABLED=1\n{message}"
+    ));
+    assert_eq!(diagnosis.findings[0].id.as_str(), "pool-memory-in-mpi");
+    assert!(!diagnosis.has(&"cray-gpu-support-off".into()));
+    assert!(
+        diagnosis.findings[0].fields["candidate"]["tell_apart"]
+            .as_str()
+            .unwrap()
+            .contains("mpidoctor check")
+    );
+}
+
+#[test]
+fn an_unknown_failure_says_so_and_shows_the_first_real_error() {
+    let diagnosis = Judge::new().diagnose(
+        "step 1: error = 1.5e-3\nWARNING: could not find a restart file\n\
+         ucx_frob.c:12 UCX ERROR the frobnicator is upside down\nanother error\n\
+         srun: error: cn01: task 0: Exited with exit code 3\n",
+    );
+    let first = &diagnosis.findings[0];
+    assert_eq!(
+        (first.id.as_str(), first.severity),
+        ("unexplained-failure", Severity::Error)
+    );
+    assert!(
+        first.evidence[0].contains("line 3: ucx_frob.c"),
+        "{:?}",
+        first.evidence
+    );
+}
+
+#[test]
+fn the_order_and_the_ending_decide() {
+    const ABORT: &str = "application called MPI_Abort(MPI_COMM_WORLD, 1) - process 0\n";
+    const CRASH: &str = "srun: error: cn01: task 1: Segmentation fault\n";
+    const LIMIT: &str = "slurmstepd: error: *** JOB 7 ON cn01 CANCELLED AT 2025-01-01T00:00:00 DUE TO TIME LIMIT ***\n";
+    const STORE: &str = "[cn01:7] PMIX ERROR: ERROR in file gds_ds12_lock_pthread.c at line 168\n";
+    const PLUGIN: &str = "[cn01:7] unable to open mca_pmix_ext3x: libpmix.so.2: cannot open shared object file (ignored)\n";
+    const EXIT: &str = "srun: error: cn01: task 0: Exited with exit code 1\n";
+    let (judge, mut problems) = (Judge::new(), Vec::new());
+    for (parts, check, is_alarm) in [
+        (&[ABORT, CRASH][..], "application-abort", false),
+        (&[CRASH, ABORT], "program-crash", true),
+        (&[CRASH, LIMIT], "program-crash", true),
+        (&[ABORT, LIMIT], "time-limit", true),
+        (&[STORE], "pmix-store-failed", true),
+        (
+            &[STORE, "Run completed in 3 s\n"],
+            "pmix-store-failed",
+            false,
+        ),
+        (
+            &[STORE, "1 0.5\n2 0.25\n4 0.12\n8 0.06\n"],
+            "pmix-store-failed",
+            false,
+        ),
+        (&[STORE, EXIT, "Job finished\n"], "pmix-store-failed", true),
+        (&[PLUGIN], "plugin-unloadable", false),
+        (
+            &[PLUGIN, "ERROR: Unknown command: pair_stile\n", EXIT],
+            "application-error",
+            false,
+        ),
+        (
+            &["job.sh: line 9: lmp: command not found\n", EXIT],
+            "launched-program-not-found",
+            true,
+        ),
+    ] {
+        let (ids, alarm) = judge.verdict(parts.concat());
+        if ids.first().is_none_or(|first| first != check) || alarm != is_alarm {
+            problems.push(format!("{parts:?}: {ids:?}, alarm: {alarm}"));
+        }
+    }
+    assert_none(&problems);
+}
+
+#[test]
+fn near_misses_raise_no_alarm() {
+    let (judge, mut problems) = (Judge::new(), Vec::new());
+    let two_serial_runs = "Hello from rank 0 of 1\na\nb\nc\nd\ne\nf\n".repeat(2);
+    for log in [
+        "Hello from rank 0 of 1\n",
+        "Hello from rank 0 of 16\nHello from rank 0 of 16\n",
+        "rank 0 of 1: step 1\nrank 0 of 1: step 2\nrank 0 of 1: step 3\n",
+        "thread 0 of 1\nthread 0 of 1\n",
+        &two_serial_runs,
+        "L2 error = 3.1e-9\n0 errors, 0 failed\nJob 7 finished with exit code 0\n",
+        "gcc -Werror=format -o app app.c\nchecking for mpi.h... yes\nchecking for libcuda... not found\n",
+        "max locked memory (kbytes, -l) unlimited\nopen files (-n) 1024\ndocker0 UP 172.17.0.1/16\n",
+        "Installing handlers for SIGSEGV, SIGBUS and SIGILL\nsolving the airbus error model\n",
+        "Running on 1 GPU: NVIDIA A100, CUDA 12.4\nskilled workers: 4\nKilled 0 particles\n",
+    ] {
+        let (ids, is_alarm) = judge.verdict(log);
+        if is_alarm {
+            problems.push(format!("{log:?}: {ids:?}"));
+        }
+    }
+    assert_none(&problems);
+}
