@@ -10,7 +10,7 @@ use crate::diagnosis::{Diagnosis, Finding};
 use crate::error::{Error, Result, describe};
 use crate::examine::{Examiner, first_live_limit};
 use crate::facts::environment::EnvChange;
-use crate::facts::{Facts, FilePath, Request, cpu};
+use crate::facts::{Facts, FilePath, Request, cpu, gpu};
 use crate::probe::{Subject, system};
 use crate::remedy::{self, Cure};
 use crate::rules;
@@ -44,10 +44,10 @@ pub struct Examining {
     #[arg(long, value_name = "TYPE", value_parser = |text: &str| cpu::features_described(text).map(|_| text.to_owned()))]
     cpu: Option<String>,
     /// The compute nodes' GPU, such as sm_80 or gfx90a
-    #[arg(long, value_name = "ARCH")]
+    #[arg(long, value_name = "ARCH", value_parser = valid::<gpu::Architecture>)]
     gpu: Option<String>,
     /// The compute nodes' NVIDIA driver, such as 535
-    #[arg(long, value_name = "VERSION")]
+    #[arg(long, value_name = "VERSION", value_parser = valid::<gpu::Driver>)]
     driver: Option<String>,
     /// Judge against the compute node recorded in a bundle
     #[arg(long, value_name = "BUNDLE")]
@@ -68,6 +68,11 @@ pub struct Examined {
     pub cures: Vec<Cure>,
     /// The findings that are left with all the cures applied.
     pub remaining: Vec<Finding>,
+}
+
+/// Facts keep the user's own words, once they are known to parse.
+fn valid<T: std::str::FromStr>(text: &str) -> std::result::Result<String, T::Err> {
+    text.parse::<T>().map(|_| text.into())
 }
 
 fn assignment(text: &str) -> std::result::Result<EnvChange, String> {

@@ -164,7 +164,7 @@ impl fmt::Display for Stage {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.pad(match self {
             Self::Launch => "at launch",
-            Self::Loading => "while its libraries load",
+            Self::Loading => "while the libraries load",
             Self::Init => "in MPI_Init",
             Self::SmallMessage => "in the first small message",
             Self::LargeMessage => "in a 4 MiB message",

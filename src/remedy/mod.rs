@@ -62,7 +62,10 @@ pub fn try_fixes<'a>(
     };
     let findings = &mut first.diagnosis.findings;
     let mut causes = Vec::new();
-    for index in 0..findings.len() {
+    // A failed live test comes last: the cure of another finding may turn out to be its cure too.
+    let mut order: Vec<_> = (0..findings.len()).collect();
+    order.sort_by_key(|&index| lab.is_symptom(&findings[index]));
+    for index in order {
         let is_open = findings[index].fixes.iter().all(|fix| !fix.is_verified());
         // A follower that outlives the cure of its cause stands alone by then.
         let Some(current) = state
@@ -96,7 +99,9 @@ pub fn try_fixes<'a>(
         let id = findings[index].id.clone();
         for other in findings
             .iter_mut()
-            .skip(index + 1)
+            .enumerate()
+            .filter(|(at, _)| *at != index)
+            .map(|(_, other)| other)
             .filter(|other| state.find(other).is_some() && cured.is_free_of(other))
         {
             share(&fix, other);
@@ -173,7 +178,7 @@ fn is_worth_trying(finding: &Finding) -> bool {
 
 /// Gives a fix to a further finding that went away with it. Its own changes were not tried.
 fn share(fix: &Fix, finding: &mut Finding) {
-    if finding.severity > Severity::Note {
+    if finding.severity > Severity::Note && !finding.fixes.iter().any(Fix::is_verified) {
         finding.fixes.retain(|own| !own.can_be_tried());
         finding.fixes.insert(0, fix.clone());
     }

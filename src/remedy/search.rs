@@ -140,11 +140,10 @@ fn explain(lab: &mut Lab, state: &State, finding: &Finding, outcome: &mut Outcom
                     .evidence(evidence),
             );
         }
-        Bisection::Cleared(suspects @ 1..) => {
-            outcome.evidence.push(format!(
-                "It also fails without the {} of the environment that bear on MPI.",
-                crate::text::count(suspects, "setting")
-            ));
+        Bisection::Cleared(1..) => {
+            outcome.evidence.push(
+                "It also fails without the environment's MPI variables and library paths.".into(),
+            );
         }
         Bisection::Cleared(_) | Bisection::Undecided => {}
     }
@@ -191,7 +190,9 @@ fn trial(
             let Some(next) = uncovered(before, &after, severity).next().cloned() else {
                 break;
             };
-            let further = if depth < DEEPEST {
+            // Trouble with the very library that the fix supplies means that it is the wrong copy.
+            let is_same_library = next.wants.iter().any(|name| finding.wants.contains(name));
+            let further = if depth < DEEPEST && !is_same_library {
                 cure_at(lab, &after, &next, depth + 1)?.cured
             } else {
                 None

@@ -1,7 +1,7 @@
 //! Another UCX, libfabric, PMIx or hwloc than the MPI's own, or parts of two installs.
 
-use crate::diagnosis::{Diagnosis, Finding, Fix, Severity};
-use crate::facts::libraries::{FoundBy, LibraryId, PROGRAM};
+use crate::diagnosis::{CheckId, Diagnosis, Finding, Fix, Severity};
+use crate::facts::libraries::{FoundBy, Library, LibraryId, PROGRAM};
 use crate::facts::live::Stage;
 use crate::facts::mpi::{DisplacedCopy, Middleware, MiddlewareKind, Mpi, versioned};
 use crate::facts::{Facts, FilePath, Version};
@@ -18,7 +18,22 @@ pub fn judge(facts: &Facts, out: &mut Diagnosis) {
         else {
             continue;
         };
-        let finding = displaced(facts, mpi, layer, own);
+        let mut finding = displaced(facts, mpi, layer, own);
+        // A wrong layer brings the wrong copies of what it needs.
+        let is_carrier = |other: &&Middleware| {
+            let mut askers = facts.libraries.ancestry(own.by).skip(1);
+            other.kind != layer.kind
+                && other
+                    .displaced
+                    .as_ref()
+                    .is_some_and(|copy| askers.any(|asker| asker == copy.by))
+        };
+        finding.caused_by = facts
+            .stack
+            .middleware
+            .iter()
+            .find(is_carrier)
+            .map(|other| check_of(other.kind));
         let parts: Vec<_> = layer
             .parts
             .iter()
@@ -35,16 +50,20 @@ pub fn judge(facts: &Facts, out: &mut Diagnosis) {
     }
 }
 
-fn displaced(facts: &Facts, mpi: &Mpi, layer: &Middleware, own: &DisplacedCopy) -> Finding {
-    let (libraries, kind) = (&facts.libraries, layer.kind);
-    let main = layer.parts.first().copied().unwrap_or(own.by);
-    let id = match kind {
+fn check_of(kind: MiddlewareKind) -> CheckId {
+    match kind {
         MiddlewareKind::Ucx => ids::WRONG_UCX,
         MiddlewareKind::Libfabric => ids::WRONG_LIBFABRIC,
         MiddlewareKind::Pmix => ids::WRONG_PMIX,
         MiddlewareKind::Hwloc => ids::WRONG_HWLOC,
         MiddlewareKind::OpenMpiRuntime => ids::MIXED_MPI_INSTALL,
-    };
+    }
+}
+
+fn displaced(facts: &Facts, mpi: &Mpi, layer: &Middleware, own: &DisplacedCopy) -> Finding {
+    let (libraries, kind) = (&facts.libraries, layer.kind);
+    let main = layer.parts.first().copied().unwrap_or(own.by);
+    let id = check_of(kind);
     let is_split = own.by != main;
     let (loaded, wanted) = (
         versioned(kind, layer.version.as_ref()),
@@ -83,9 +102,11 @@ fn displaced(facts: &Facts, mpi: &Mpi, layer: &Middleware, own: &DisplacedCopy) 
         () if lacks_symbols(facts, layer) && is_needed_at_start(facts, layer) => {
             (Severity::Error, "It lacks symbols that the MPI needs.")
         }
-        () if fails_live && (is_doubtful || own.is_pinned || is_blamed(facts, layer)) => {
-            (Severity::Error, "The live test fails with it.")
+        () if fails_live && is_blamed(facts, layer) => {
+            (Severity::Error, "The live test fails inside it.")
         }
+        // The trials will show whether it is the reason.
+        () if fails_live => (Severity::Warning, "The live test fails with it."),
         () if is_doubtful || is_unproven || lacks_symbols(facts, layer) => (
             Severity::Warning,
             "The soname is the same, so the loader accepts it; the job may crash in MPI_Init or on the real network.",
@@ -124,7 +145,7 @@ fn displaced(facts: &Facts, mpi: &Mpi, layer: &Middleware, own: &DisplacedCopy) 
 
 /// The libraries in use that import something which this copy of the layer lacks.
 fn deprived<'a>(facts: &'a Facts, layer: &'a Middleware) -> impl Iterator<Item = LibraryId> + 'a {
-    let lacks = |&(id, library): &(LibraryId, &crate::facts::libraries::Library)| {
+    let lacks = |&(id, library): &(LibraryId, &Library)| {
         let providers = library
             .missing_versions
             .iter()
@@ -153,8 +174,17 @@ fn is_needed_at_start(facts: &Facts, layer: &Middleware) -> bool {
     deprived(facts, layer).any(|id| !facts.libraries[id].is_plugin_stage())
 }
 
-/// The live test crashed or hung inside this layer.
+/// The live test crashed or hung inside this layer or the component that calls it.
 fn is_blamed(facts: &Facts, layer: &Middleware) -> bool {
+    let libraries = &facts.libraries;
+    let uses_layer = |library: &Library| {
+        library.is_plugin_stage() && library.needs.iter().any(|need| layer.parts.contains(need))
+    };
+    let stems: Vec<_> = libraries
+        .iter()
+        .filter(|(id, library)| layer.parts.contains(id) || uses_layer(library))
+        .map(|(_, library)| library.stem())
+        .collect();
     let mut frames = facts
         .live
         .run()
@@ -162,11 +192,8 @@ fn is_blamed(facts: &Facts, layer: &Middleware) -> bool {
         .flat_map(|run| &run.ranks)
         .flat_map(|rank| &rank.frames);
     frames.any(|frame| {
-        layer.parts.iter().any(|&part| {
-            frame
-                .library
-                .name()
-                .starts_with(facts.libraries[part].stem())
-        })
+        stems
+            .iter()
+            .any(|stem| frame.library.name().starts_with(stem))
     })
 }

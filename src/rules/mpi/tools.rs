@@ -22,7 +22,7 @@ pub fn judge(facts: &Facts, out: &mut Diagnosis) {
         .or_else(|| foreign(ToolKind::Mpiexec))
         .filter(|_| facts.launch.line.is_none());
     if let Some(tool) = launcher {
-        out.add(foreign_launcher(mpi, tool));
+        out.add(foreign_launcher(mpi, tool, &facts.stack.tools));
     }
     if let Some(tool) = foreign(ToolKind::Mpicc) {
         out.add(Finding::new(ids::MPICC_FROM_OTHER_MPI).evidence(comparison(mpi, tool)));
@@ -44,7 +44,7 @@ fn comparison(mpi: &Mpi, tool: &MpiTool) -> String {
     )
 }
 
-fn foreign_launcher(mpi: &Mpi, tool: &MpiTool) -> Finding {
+fn foreign_launcher(mpi: &Mpi, tool: &MpiTool, on_path: &[MpiTool]) -> Finding {
     let name = tool.path.name();
     let finding = Finding::new(ids::MPIRUN_FROM_OTHER_MPI)
         .title(format!(
@@ -85,7 +85,10 @@ fn foreign_launcher(mpi: &Mpi, tool: &MpiTool) -> Finding {
         "Put the MPI's own launcher first on PATH",
         [EnvChange::prepend("PATH", own.folder())],
     );
-    let has_plain_name = !own.name().starts_with("mpirun.");
+    let is_shadowed = on_path
+        .iter()
+        .any(|other| other.kind == tool.kind && is_own(mpi, other));
+    let has_plain_name = is_shadowed || !own.name().starts_with("mpirun.");
     finding
         .fixes(has_plain_name.then_some(first_on_path))
         .fix(Fix::new(
