@@ -37,7 +37,11 @@ pub fn read(words: &[String], program: Option<&str>, base: &Subject) -> Result<J
         return Ok(input);
     }
     match parse_line(words, program, &around) {
-        Ok(line) => input.add_line(&line, &around, base),
+        Ok(line) => {
+            let programs = line.programs.iter().map(|program| &program.program);
+            input.diagnosis.subject = text::some_of(programs, 3);
+            input.add_line(&line, &around, base);
+        }
         Err(LineError::UnknownLauncher(_))
             if !starts_with_launcher(&words[start..])
                 && !inner.seems_to_launch(first, arguments) =>

@@ -62,12 +62,18 @@ pub fn amended_words(
         };
     };
     let (launcher, rest) = rest.split_at(line.launcher.len());
-    let old = table.read(rest, &|word| around.find_command(word).is_some());
+    let mut old = table.read(rest, &|word| around.find_command(word).is_some());
     let command = &rest[old.length..];
     if replaces_launcher {
         return [prefix, arguments, command].concat();
     }
-    let added = table.read(arguments, &|_| false).options;
+    let mut added = table.read(arguments, &|_| false).options;
+    if line.kind == LauncherKind::Flux {
+        added
+            .iter_mut()
+            .chain(&mut old.options)
+            .for_each(flux::read_shell_option);
+    }
     let kept = old
         .options
         .into_iter()
@@ -100,7 +106,7 @@ fn sets_the_same(new: &LaunchOption, old: &LaunchOption) -> bool {
                 .iter()
                 .any(|other| other.name == variable.name)
         }),
-        // Flux's `-o` sets many things, and the last one wins.
+        // Flux's `-o` sets many things.
         OptionRole::Other | OptionRole::Redirection | OptionRole::Resources => {
             new.name == old.name && !matches!(new.name.as_str(), "o" | "setopt")
         }

@@ -74,7 +74,18 @@ fn after_script(
                 .next()
                 .is_some_and(|first| !first.starts_with("#!") || first.contains("sh"))
     };
-    let Some(text) = read_text(&path).filter(is_shell_script) else {
+    // The text of `bash -c` is followed by its `$0`.
+    let is_inline = wrapper
+        .operands
+        .first()
+        .is_some_and(|flags| matches!(flags.as_str(), "-c" | "-lc"))
+        && is_among(file_name(&wrapper.command), SHELLS);
+    let text = if is_inline {
+        words.next().map(|_| name.clone())
+    } else {
+        read_text(&path).filter(is_shell_script)
+    };
+    let Some(text) = text else {
         return Some(around.environment.clone());
     };
     let commands = script_commands(&path, &text, &words.collect::<Vec<_>>(), around, files_only)

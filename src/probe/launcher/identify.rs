@@ -20,9 +20,19 @@ pub fn identify(path: &FilePath) -> Launcher {
         _ if real.iter().any(|part| part == "pals") => (LauncherKind::Pals, None),
         _ => by_contents(&read_start(&real, MOST_BYTES).unwrap_or_default()),
     };
+    // Intel's mpirun is a script beside its Hydra.
+    let is_this = |mpirun: FilePath| {
+        let is_script_for_it = || {
+            !mpirun.is_symlink()
+                && by_contents(&read_start(&mpirun, MOST_BYTES).unwrap_or_default()).0 == kind
+        };
+        real_path(&mpirun).is_some_and(|target| {
+            target == real || kind == LauncherKind::Hydra && is_script_for_it()
+        })
+    };
     let folder_of_mpirun = [path.folder(), real.folder()]
         .into_iter()
-        .find(|folder| real_path(folder.child("mpirun")).is_some_and(|mpirun| mpirun == real));
+        .find(|folder| is_this(folder.child("mpirun")));
     Launcher {
         kind,
         path: path.clone(),

@@ -5,6 +5,7 @@ mod environment;
 mod flux;
 mod hydra;
 mod identify;
+mod inline;
 mod open_mpi;
 mod options;
 mod pals;
@@ -18,7 +19,7 @@ mod wrappers;
 
 use super::Subject;
 use super::loader::Files;
-use crate::facts::launch::{Launch, LauncherKind, OptionRole, RankIdentity};
+use crate::facts::launch::{Launch, LaunchLine, LauncherKind, OptionRole, RankIdentity};
 use crate::facts::{Environment, Facts};
 pub use amend::{amended_words, with_launch_args};
 pub use environment::{opaque_wrapper, rank_environment};
@@ -42,7 +43,15 @@ pub fn gather(subject: &Subject, facts: &Facts, files: &Files) -> Launch {
         _ => None,
     };
     let mut launch = Launch {
-        line: line.cloned(),
+        // A fix may have changed PATH, and so the launcher, since the line was read.
+        line: line.map(|line| LaunchLine {
+            kind: launcher
+                .as_ref()
+                .map(|found| found.kind)
+                .filter(|&kind| kind != LauncherKind::Unknown)
+                .unwrap_or(line.kind),
+            ..line.clone()
+        }),
         requested_pmi: line
             .and_then(|line| line.value(OptionRole::Pmi))
             .or(variable)

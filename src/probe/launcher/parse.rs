@@ -4,7 +4,7 @@ use super::identify::identify;
 use super::options::OptionTable;
 use super::surroundings::{Surroundings, file_name, is_elf};
 use super::wrappers::{self, SHELLS, is_among, runs_its_arguments};
-use super::{flux, hydra, open_mpi, pals, srun};
+use super::{flux, hydra, inline, open_mpi, pals, srun};
 use crate::facts::launch::{
     LaunchLine, LaunchedProgram, LauncherKind, OptionRole, Wrapper, WrapperKind,
 };
@@ -212,6 +212,20 @@ impl Reader<'_> {
         let mut wrappers = Vec::new();
         let mut program = None;
         while self.position_of_named(words) != Some(0) {
+            if let Some(outside) =
+                inline::with_program_outside(words, self.around).filter(|_| !in_container)
+            {
+                let mut inner = self.command(&outside[4..], false)?;
+                let (command, operands) = (outside[0].clone(), outside[1..4].to_vec());
+                wrappers.push(Wrapper {
+                    kind: WrapperKind::Script,
+                    command,
+                    options: Vec::new(),
+                    operands,
+                });
+                inner.wrappers.splice(..0, wrappers);
+                return Ok(inner);
+            }
             let (wrapper, length) = match wrappers::leading(words, self.around) {
                 Some(found) => found,
                 None if in_container => break,

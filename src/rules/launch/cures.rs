@@ -30,6 +30,10 @@ impl Judge<'_> {
                 .chain(self.by_srun())
                 .collect()
         };
+        // A wrong I_MPI_PMI_LIBRARY is the cause, and changing it leaves the line alone.
+        if self.facts.launch.pmi.chosen_library.is_some() {
+            fixes.sort_by_key(|fix| fix.kind);
+        }
         let has_srun_route = self.working_plugin().is_some();
         // Whoever needs srun's GPU settings needs a way to keep srun.
         if self.slurm().is_some() && !has_srun_route {

@@ -337,9 +337,10 @@ impl Judge<'_> {
                     .clients
                     .iter()
                     .zip(&pmi.witnesses)
+                    .filter(|(client, _)| **client != PmiClient::Flux)
                     .map(|(client, file)| format!("{} ({file})", name(client)))
                     .collect();
-                format!("{} speaks only {}", self.mpi, clients.join(" and "))
+                format!("{} speaks {}", self.mpi, clients.join(" and "))
             }
         }
     }

@@ -132,7 +132,7 @@ fn open_mpi_5(starter: Starter, server: Server) -> Outcome {
             },
             _,
         ) => Outcome::Doubtful(
-            "The mpirun of Open MPI 3 or 4 puts its own libraries first on other nodes, where Open MPI 5 then fails or hangs.",
+            "This mpirun is of Open MPI 3 or 4. Some builds of it start Open MPI 5; under others the job hangs across nodes.",
         ),
         (_, Server::Pmix) => Outcome::Works,
         _ => Outcome::Singletons,
