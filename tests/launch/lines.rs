@@ -68,6 +68,10 @@ fn the_probe_takes_the_place_of_the_program_and_redirections_go() {
             "srun /usr/bin/time -v ./bind.sh probe ./app",
         ),
         ("srun bash bind.sh ./app", "srun bash bind.sh probe ./app"),
+        (
+            "srun bash -c 'export G=$((3-SLURM_LOCALID)); A=$G taskset -c 0 ./app in > log'",
+            "srun bash -c 'export G=$((3-SLURM_LOCALID));A=$G exec \"$@\"' bash taskset -c 0 probe ./app",
+        ),
         ("srun ./driver.sh input", "srun probe ./driver.sh"),
         (
             "srun nsys profile -o report --trace cuda ./app",
@@ -172,7 +176,7 @@ fn a_program_that_cannot_be_told_must_be_named() {
     for (line, rebuilt) in [
         ("jsrun -n 4 -a 1 ./app -in x", "jsrun -n 4 -a 1 probe ./app"),
         (
-            "srun bash -c 'ulimit -s unlimited; ./app'",
+            "srun bash -c './app first; ./app second'",
             "srun probe ./app",
         ),
         ("srun ./driver.sh ./app", "srun ./driver.sh probe ./app"),

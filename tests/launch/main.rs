@@ -4,7 +4,10 @@
 mod support;
 
 mod lines;
+mod matrix;
 mod reader;
+mod scripts;
+mod verdicts;
 
 use mpidoctor::probe::launcher::Surroundings;
 use support::{Mpi, SYSTEM_PATH, Scratch};
