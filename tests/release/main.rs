@@ -1,0 +1,61 @@
+//! The parts of a release that need no optimised build. scripts/test-release tests the files themselves.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+use std::fs;
+
+use support::{MPIDOCTOR, Scratch, bash, mpidoctor, need, repo};
+
+#[test]
+fn each_public_command_has_a_man_page() {
+    let scratch = Scratch::new();
+    let folder = scratch.join("man/man1");
+    mpidoctor()
+        .args(["generate", "man"])
+        .arg(&folder)
+        .run()
+        .assert_success();
+    let page =
+        |name: &str| fs::read_to_string(folder.join(format!("{name}.1"))).unwrap_or_default();
+    assert!(page("mpidoctor").contains(r"mpidoctor\-triage(1)"));
+    assert!(page("mpidoctor-check").contains(r"\-\-fail\-on"));
+    assert_eq!(page("mpidoctor-generate"), "");
+}
+
+#[test]
+fn a_folder_that_cannot_be_made_is_named() {
+    mpidoctor()
+        .args(["generate", "man", "/dev/null/man"])
+        .run()
+        .assert_status(2)
+        .assert_prints("/dev/null/man");
+}
+
+#[test]
+fn bash_completes_commands_and_flags() {
+    let script = r#"source <("$1" generate completions bash)
+        complete_line() { COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _mpidoctor "$1" "${@: -1}" "${@: -2:1}"; }
+        complete_line mpidoctor tri; echo "${COMPREPLY[*]}"
+        complete_line mpidoctor check --fail; echo "${COMPREPLY[*]}""#;
+    assert_eq!(
+        bash(script).arg(MPIDOCTOR).run().stdout,
+        "triage\n--fail-on\n"
+    );
+}
+
+#[test]
+fn the_module_file_finds_its_install_even_through_a_link() {
+    let scratch = Scratch::new();
+    let module = fs::read(repo("packaging/modulefile")).expect("read the module file");
+    let module = scratch.write("install/share/modulefiles/mpidoctor/1.0", module);
+    std::os::unix::fs::symlink(module, scratch.folder("site/mpidoctor").join("1.0"))
+        .expect("make a link");
+    for folder in ["install/share/modulefiles", "site"] {
+        let output =
+            bash(r#"source "$1"; module use "$2"; module load mpidoctor; echo "${PATH%%:*}""#)
+                .args([need("/usr/share/lmod/lmod/init/bash"), scratch.join(folder)])
+                .run();
+        output.assert_prints(&format!("{}/install/bin\n", scratch.display()));
+    }
+}
