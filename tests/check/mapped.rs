@@ -3,11 +3,15 @@
 use std::collections::BTreeSet;
 
 use crate::app::App;
-use crate::support::{Mpi, Report};
+use crate::support::{Cmd, Mpi, Report};
 
 const MAPPED: &str = "mapped() { mpi_cc app $FIXTURES/programs/mapped.c \"$@\"; }; system=/usr/lib/x86_64-linux-gnu\n";
 /// What mpidoctor's own code needs, where the program does not.
 const WORKERS_OWN: [&str; 2] = ["/libgcc_s.so.1", "/libm.so.6"];
+const OVERSUBSCRIBE: [(&str, &str); 2] = [
+    ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
+    ("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"),
+];
 
 fn libraries<'a>(paths: impl Iterator<Item = &'a str>) -> BTreeSet<String> {
     paths
@@ -30,8 +34,17 @@ pub fn by_worker(report: &Report) -> BTreeSet<String> {
 #[track_caller]
 fn assert_same(mpi: Mpi, script: &str, expected: &[&str]) {
     let app = App::build(mpi, &format!("{MAPPED}{script}"));
-    let output = app.launch().run();
-    let lines = output.assert_success().stdout.lines();
+    // With mpirun's own binding, as under `check`: an unbound Open MPI rank also loads hwloc's plugins.
+    let launch = Cmd::new(mpi.launcher())
+        .args(["-n", "2", "./app"])
+        .mpi(mpi)
+        .current_dir(&app.folder);
+    let output = launch.envs(OVERSUBSCRIBE).run();
+    let lines = output
+        .assert_success()
+        .stdout
+        .lines()
+        .filter(|line| !line.contains("UCX"));
     let real = libraries(lines.filter_map(|line| line.find(" /").map(|at| &line[at + 1..])));
     for part in expected {
         assert!(

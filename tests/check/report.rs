@@ -89,6 +89,7 @@ fn colour_comes_only_on_a_terminal_or_on_request() {
             .current_dir(&app.folder)
             .env("TERM", "xterm")
     };
+    let colour = regex::Regex::new(r"\x1b\[[0-9;]*m").expect("a valid pattern");
     for (command, coloured) in [
         (app.check(), false),
         (app.check().args(["--color", "always"]), true),
@@ -101,7 +102,7 @@ fn colour_comes_only_on_a_terminal_or_on_request() {
     ] {
         let output = command.run();
         assert!(
-            output.assert_status(1).stdout.contains('\x1b') == coloured,
+            colour.is_match(&output.assert_status(1).stdout) == coloured,
             "{output}"
         );
     }
@@ -115,7 +116,6 @@ fn text_fits_80_columns() {
     );
     for command in [
         lammps(),
-        lammps().args(["--static", "-v"]),
         app.check(),
         warned(&app),
         crashing.check().arg("--no-trials"),

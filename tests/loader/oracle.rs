@@ -50,7 +50,7 @@ pub fn predicted(output: &Output) -> Vec<Entry> {
         panic!("expected a list of libraries\n{output}");
     };
     let entry = |library: &serde_json::Value| match library["path"].as_str() {
-        Some(path) => Entry::Found(path.into()),
+        Some(path) => Entry::Found(path.replace(is_escaped_byte, "\u{fffd}")),
         None => Entry::Missing(
             library["name"]
                 .as_str()
@@ -59,6 +59,11 @@ pub fn predicted(output: &Output) -> Vec<Entry> {
         ),
     };
     libraries.iter().map(entry).collect()
+}
+
+/// JSON carries a byte that is not UTF-8 as one of the last code points, where [`Output`] has U+FFFD.
+fn is_escaped_byte(letter: char) -> bool {
+    letter >= '\u{10ff80}'
 }
 
 /// Whether two lists have the same paths in the same order, and the same missing names.

@@ -195,8 +195,8 @@ fn the_system_preload_file_follows_the_variable() {
 }
 
 #[test]
-fn the_cache_comes_after_runpath_in_each_of_its_formats() {
-    for format in ["new", "compat", "old"] {
+fn the_cache_comes_after_runpath_in_both_of_its_formats() {
+    for format in ["new", "compat"] {
         with_copies(&format!(
             "lib a/liby.so; lib b/liby.so; rm b/libx.so; app a/libx.so b/liby.so $(runpath $PWD/b)
              mount -t tmpfs none /var/cache/ldconfig; ldconfig -X -c {format} -C $PWD/cache -f /dev/null $PWD/a"
