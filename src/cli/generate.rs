@@ -1,4 +1,4 @@
-//! `mpidoctor generate`: man pages and shell completions, made from the definitions of the flags.
+//! `mpidoctor generate`: man pages, shell completions and the JSON schema, made from the code's own definitions.
 
 use std::fs;
 use std::process::ExitCode;
@@ -7,9 +7,9 @@ use clap::CommandFactory;
 
 use super::{Cli, Common, print};
 use crate::error::{Error, Result};
-use crate::text;
+use crate::{report, text};
 
-/// Write the man pages or shell completions
+/// Write the man pages, shell completions or the schema of the JSON report
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
@@ -22,6 +22,8 @@ enum What {
     Man { folder: String },
     /// Print the completions for a shell
     Completions { shell: clap_complete::Shell },
+    /// Print the schema of the JSON report
+    Schema,
 }
 
 pub fn run(args: Args, _common: &Common) -> Result<ExitCode> {
@@ -38,6 +40,7 @@ pub fn run(args: Args, _common: &Common) -> Result<ExitCode> {
             clap_complete::generate(shell, &mut Cli::command(), "mpidoctor", &mut script);
             print(script)?;
         }
+        What::Schema => print(report::json::schema())?,
     }
     Ok(ExitCode::SUCCESS)
 }

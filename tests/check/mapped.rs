@@ -6,8 +6,6 @@ use crate::app::App;
 use crate::support::{Cmd, Mpi, Report};
 
 const MAPPED: &str = "mapped() { mpi_cc app $FIXTURES/programs/mapped.c \"$@\"; }; system=/usr/lib/x86_64-linux-gnu\n";
-/// What mpidoctor's own code needs, where the program does not.
-const WORKERS_OWN: [&str; 2] = ["/libgcc_s.so.1", "/libm.so.6"];
 const OVERSUBSCRIBE: [(&str, &str); 2] = [
     ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
     ("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"),
@@ -55,11 +53,7 @@ fn assert_same(mpi: Mpi, script: &str, expected: &[&str]) {
 
     let worker = by_worker(&app.check().report());
     let absent: Vec<_> = real.difference(&worker).collect();
-    let is_own = |path: &&String| WORKERS_OWN.iter().any(|name| path.ends_with(name));
-    let extra: Vec<_> = worker
-        .difference(&real)
-        .filter(|path| !is_own(path))
-        .collect();
+    let extra: Vec<_> = worker.difference(&real).collect();
     assert!(
         absent.is_empty() && extra.is_empty(),
         "the worker lacks {absent:#?} and adds {extra:#?}"

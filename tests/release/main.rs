@@ -59,3 +59,18 @@ fn the_module_file_finds_its_install_even_through_a_link() {
         output.assert_prints(&format!("{}/install/bin\n", scratch.display()));
     }
 }
+
+#[test]
+fn the_generated_docs_are_current() {
+    for (file, words) in [
+        ("docs/report.schema.json", &["generate", "schema"][..]),
+        ("docs/checks.md", &["explain", "--format", "markdown"]),
+    ] {
+        let committed = fs::read_to_string(repo(file)).unwrap_or_default();
+        let output = mpidoctor().args(words).run();
+        assert!(
+            output.assert_success().stdout == committed,
+            "{file} is out of date: run scripts/update-docs"
+        );
+    }
+}
