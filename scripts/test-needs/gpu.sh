@@ -1,23 +1,23 @@
 #!/bin/bash
-# Real CUDA builds of LAMMPS and GROMACS, cuobjdump, ptxas and the stub libcuda, for the GPU tests.
-# Each is installed alone, from its address: the tests read these files and never run the applications,
-# and their dependencies come to several gigabytes.
+# Real CUDA builds of LAMMPS and GROMACS, NVIDIA's binary tools and stub libcuda, and a library of AMD code objects.
+# Each is installed without its dependencies, which come to several gigabytes: the tests only read these files.
 set -euo pipefail
+cd "$(dirname "$0")/../.."
+source scripts/lib/install.sh
 channel=https://conda.anaconda.org/conda-forge
 
-install_alone() {
-  local prefix=$STACKS/$1
-  shift
-  [[ -e $prefix/.complete ]] && return
-  rm -rf "$prefix"
-  micromamba create --quiet --yes --prefix "$prefix" "${@/#/$channel/}"
-  touch "$prefix/.complete"
-}
+conda_prefix cuda-lammps-2024 $channel/linux-64/lammps-2024.08.29-cuda129_py313_h61b6173_mpi_mpich_9.conda
+conda_prefix cuda-lammps-2025 $channel/linux-64/lammps-2025.07.22-cuda134_py313_h94d7e9b_mpi_openmpi_6.conda
+conda_prefix cuda-gromacs-2026 $channel/linux-64/gromacs-2026.3-mpi_openmpi_cuda_h56f47eb_0.conda
+conda_prefix cuda-tools \
+    $channel/linux-64/cuda-cuobjdump-12.9.82-hffce074_1.conda \
+    $channel/linux-64/cuda-nvcc-tools-12.9.86-he02047a_2.conda \
+    $channel/noarch/cuda-driver-dev_linux-64-12.9.79-h3f2d84a_0.conda
 
-install_alone cuda-lammps-2024 linux-64/lammps-2024.08.29-cuda129_py313_h61b6173_mpi_mpich_9.conda
-install_alone cuda-lammps-2025 linux-64/lammps-2025.07.22-cuda134_py313_h94d7e9b_mpi_openmpi_6.conda
-install_alone cuda-gromacs-2026 linux-64/gromacs-2026.3-mpi_openmpi_cuda_h56f47eb_0.conda
-install_alone cuda-tools \
-  linux-64/cuda-cuobjdump-12.9.82-hffce074_1.conda \
-  linux-64/cuda-nvcc-tools-12.9.86-he02047a_2.conda \
-  noarch/cuda-driver-dev_linux-64-12.9.79-h3f2d84a_0.conda
+if [[ ! -e $STACKS/rocrand/librocrand.so.1 ]]; then
+    unpacked=$(mktemp -d)
+    trap 'rm -rf "$unpacked"' EXIT
+    chmod a+rwx "$unpacked" # apt downloads as its own user
+    (cd "$unpacked" && { apt-get download -qq librocrand1 || { apt-get update -qq && apt-get download -qq librocrand1; }; } && dpkg -x ./*.deb .)
+    install -D "$unpacked"/usr/lib/*/librocrand.so.1 "$STACKS/rocrand/librocrand.so.1"
+fi

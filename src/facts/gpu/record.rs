@@ -161,7 +161,7 @@ pub struct Bandwidth {
 }
 
 impl Size {
-    /// Below every eager limit, and above every IPC threshold.
+    /// Below the eager limits, and above every IPC threshold.
     pub const fn bytes(self) -> usize {
         match self {
             Self::Small => 256,

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use super::case::{Case, is_off, is_one};
 use super::cause::{sentence, severity, with_failures};
-use super::intent::{CRAY_SWITCH, Will};
+use super::intent::{self, CRAY_SWITCH, Will};
 use super::placement::by_host;
 use super::stop_gap::{SMCUDA_IPC, STAGED};
 use crate::diagnosis::{Diagnosis, Finding, Fix, FixKind};
 use crate::facts::environment::EnvChange;
-use crate::facts::gpu::{Memory, Seat, Size, Span};
+use crate::facts::gpu::{Memory, Seat, Span};
 use crate::facts::launch::{LauncherKind, OptionRole};
 use crate::facts::mpi::Family;
 use crate::rules::ids;
@@ -54,10 +54,9 @@ pub fn judge(case: &Case, out: &mut Diagnosis) {
     };
     let was_isolated = by_host(case).values().any(is_isolated);
     let plain = case.table.failures(|cell| cell.memory == Memory::Plain);
-    let fails_on_ipc = !plain.is_empty()
-        && plain
-            .iter()
-            .all(|cell| cell.span == Span::OneNode && cell.size == Size::Large);
+    let fails_on_ipc = intent::claim(case.facts, case.program.platform) != Some(false)
+        && !plain.is_empty()
+        && plain.iter().all(|cell| cell.span == Span::OneNode);
     let failures = if was_isolated && fails_on_ipc {
         plain
     } else {

@@ -4,6 +4,7 @@ use super::case::{Case, Route, is_off};
 use super::cause::{sentence, severity, with_failures};
 use super::intent::{self, Will};
 use super::stop_gap;
+use super::table::Outcome;
 use crate::diagnosis::{Diagnosis, Finding, Fix};
 use crate::facts::environment::EnvChange;
 use crate::facts::gpu::{Cell, Memory, Pattern, Size, Span};
@@ -83,6 +84,9 @@ pub fn judge(case: &Case, out: &mut Diagnosis) {
 }
 
 fn plain(case: &Case, failures: &[Cell]) -> Finding {
+    let is_fatal = failures
+        .iter()
+        .any(|cell| !matches!(case.table.cells.get(cell), Some(Outcome::Printed(_))));
     let only = |span, size| {
         failures
             .iter()
@@ -112,7 +116,7 @@ fn plain(case: &Case, failures: &[Cell]) -> Finding {
                     .then(|| cache.cost("a little latency on each message")),
             )
             .fixes(
-                (case.uses_smcuda_ipc() && only(Span::OneNode, Size::Large))
+                (case.uses_smcuda_ipc() && failures.iter().all(|cell| cell.span == Span::OneNode))
                     .then(|| ipc.cost(stop_gap::STAGED)),
             )
             .fixes(stop_gap::keep_out_of_mpi(case))
@@ -121,6 +125,6 @@ fn plain(case: &Case, failures: &[Cell]) -> Finding {
             ))
     };
     with_failures(case, finding, failures)
-        .severity(severity(case.intent.will, true))
+        .severity(severity(case.intent.will, is_fatal))
         .evidence(sentence(&case.intent.why))
 }
