@@ -103,8 +103,7 @@ fn in_mpi(case: &Case) -> Option<Cause> {
                 case.program.platform
             ))
             .evidence(evidence)
-            .fix(Fix::environment("Switch it on", [on.clone()]))
-            .fixes(stop_gap::switch_on_without_ipc(case, on));
+            .fix(Fix::environment("Switch it on", [on]));
         Cause::new(finding, &spans).doubtful_if(is_route_unknown)
     };
     if facts.gpu.mpi.is_built_in == Some(false) {

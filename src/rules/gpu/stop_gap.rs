@@ -4,27 +4,10 @@ use super::case::Case;
 use crate::diagnosis::{Fix, FixKind};
 use crate::facts::environment::EnvChange;
 use crate::facts::gpu::Application;
-use crate::facts::mpi::Family;
 use crate::text;
 
 pub const STAGED: &str = "large GPU messages are staged through host memory";
 pub const SMCUDA_IPC: &str = "OMPI_MCA_btl_smcuda_use_cuda_ipc";
-
-/// Switching Open MPI's support on would bring a Kokkos program straight to the next fault.
-pub fn switch_on_without_ipc(case: &Case, on: EnvChange) -> Option<Fix> {
-    let has_pool = case
-        .program
-        .kokkos
-        .as_ref()
-        .is_some_and(|kokkos| kokkos.pool_marker.is_some());
-    (has_pool && case.family() == Some(Family::OpenMpi)).then(|| {
-        Fix::environment(
-            "Switch it on, without the CUDA IPC that this program's pool memory breaks",
-            [on, EnvChange::set(SMCUDA_IPC, 0)],
-        )
-        .cost(STAGED)
-    })
-}
 
 /// A change that nobody has confirmed. Our own model would bless it, so it is tried only beside a live test.
 pub fn unconfirmed(case: &Case, fix: Fix) -> Fix {

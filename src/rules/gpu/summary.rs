@@ -40,16 +40,14 @@ pub fn add(case: &Case, out: &mut Diagnosis) {
     }
     if case.table.cells.is_empty() {
         let why = why_untested(case);
-        return match gpus.first().filter(|_| has_code) {
-            Some(gpu) => {
-                out.area(
-                    "gpu",
-                    format!("code checked against {}; no transfer tested", gpu.value),
-                );
-                out.skip("GPU transfers", why);
-            }
-            None => out.skip_area("gpu", why),
+        let has_findings = out.findings.iter().any(|finding| finding.area == "gpu");
+        let judged = match gpus.first().filter(|_| has_code) {
+            Some(gpu) => format!("judged from its files, for {}", gpu.value),
+            None if has_findings => "judged from its files".into(),
+            None => return out.skip_area("gpu", why),
         };
+        out.area("gpu", judged + "; no transfer tested");
+        return out.skip("GPU transfers", why);
     }
     let tested = |span| case.table.cells.keys().any(|cell| cell.span == span);
     if case.spans.contains(&Span::AcrossNodes) && !tested(Span::AcrossNodes) {
@@ -58,9 +56,9 @@ pub fn add(case: &Case, out: &mut Diagnosis) {
             "only one node was tested; run `mpidoctor preflight` in a job on two",
         );
     }
-    for (cell, outcome) in &case.table.cells {
+    for outcome in case.table.cells.values() {
         if let Outcome::NotRun(why) = outcome {
-            out.skip(format!("some GPU transfers of {} memory", cell.memory), why);
+            out.skip("some GPU transfers", why);
         }
     }
     if case
@@ -103,7 +101,7 @@ fn why_untested(case: &Case) -> String {
             "GPU transfers need two ranks that each have a GPU".into()
         }
         Live::Ran(_) => "the test of host memory did not pass".into(),
-        Live::Skipped { why } => format!("no GPU transfer was tested: {why}"),
+        Live::Skipped { why } => why.clone(),
         Live::NotApplicable => format!("no GPU transfer was tested; {ADVICE}"),
     })
 }
