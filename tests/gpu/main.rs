@@ -5,6 +5,7 @@ mod support;
 
 mod applications;
 mod code;
+mod job;
 mod live;
 mod story;
 mod workshop;

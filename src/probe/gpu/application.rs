@@ -68,7 +68,14 @@ fn package_words(facts: &Facts) -> Option<Vec<String>> {
         .arguments
         .windows(2)
         .find(|pair| matches!(pair[0].as_str(), "-in" | "-i"))?;
-    let input = system::read_text(facts.directory.child(&option[1]))?.replace("&\n", " ");
+    let input = system::read_text(facts.directory.child(&option[1]))?;
+    let input = input
+        .trim_start_matches('\u{feff}')
+        .lines()
+        .map(str::trim_end)
+        .collect::<Vec<_>>()
+        .join("\n")
+        .replace("&\n", " ");
     let commands = input.lines().filter_map(|line| {
         let mut words = line.split('#').next()?.split_whitespace();
         (words.next()? == "package" && words.next()? == "kokkos").then_some(words)

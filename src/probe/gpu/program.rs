@@ -124,8 +124,8 @@ fn examine(id: LibraryId, library: &Library, file: &ElfFile, program: &mut GpuPr
     let is_gpu_file = code.is_some() || calls_cuda || calls_hip;
 
     // A file without section headers shows no device code, so likely homes of Kokkos are searched anyway.
-    let may_hold_kokkos =
-        !is_vendor && (is_gpu_file || id == PROGRAM || library.stem().contains("kokkos"));
+    let is_likely_home = id == PROGRAM || library.stem().contains("kokkos");
+    let may_hold_kokkos = !is_vendor && (is_gpu_file || is_likely_home && kokkos::has_traces(file));
     let kokkos = may_hold_kokkos
         .then(|| kokkos::recognise(id, file))
         .flatten();

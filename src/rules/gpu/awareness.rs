@@ -7,7 +7,7 @@ use super::{stop_gap, ucx};
 use crate::diagnosis::{Diagnosis, Finding, Fix};
 use crate::facts::Facts;
 use crate::facts::environment::EnvChange;
-use crate::facts::gpu::{Memory, Pattern, Platform, Span};
+use crate::facts::gpu::{Application, Memory, Pattern, Platform, Span};
 use crate::facts::mpi::Family;
 use crate::rules::ids;
 
@@ -194,9 +194,9 @@ fn cray(case: &Case) -> Option<Finding> {
         );
     }
     // LAMMPS reads the same switch, so it never meets this fault.
-    let is_lammps_guess =
-        intent::job_will_set_cray_switch(case.facts) && case.intent.why.contains(CRAY_SWITCH);
-    (!is_one(case.facts, CRAY_SWITCH) && !is_lammps_guess).then(|| {
+    let reads_switch = matches!(&case.program.application, Some(Application::Lammps(lammps)) if lammps.gate.is_some());
+    let is_left_to_job = reads_switch && intent::job_will_set_cray_switch(case.facts);
+    (!is_one(case.facts, CRAY_SWITCH) && !is_left_to_job).then(|| {
         Finding::new(ids::CRAY_GPU_SUPPORT_OFF).evidence(format!(
             "The program links the GTL, but {CRAY_SWITCH} is not 1"
         ))
