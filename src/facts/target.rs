@@ -17,6 +17,8 @@ pub struct Target {
     pub environment: Vec<EnvChange>,
     /// The scripts that were followed, the outermost first.
     pub wrappers: Vec<FilePath>,
+    /// The words of their `ulimit` lines.
+    pub limits: Vec<Vec<String>>,
     pub unfollowed: Option<Unfollowed>,
     pub python: Option<Python>,
 }

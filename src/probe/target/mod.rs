@@ -50,7 +50,8 @@ pub fn resolve(given: &Subject) -> Result<Target> {
             }
         };
         match outcome {
-            Outcome::Starts(next) => {
+            Outcome::Starts(next, limits) => {
+ target.limits.extend(limits);
                 target.wrappers.push(path);
                 subject = next;
             }

@@ -16,7 +16,8 @@ const CPU_QUERIES: [&str; 4] = ["/proc/cpuinfo", "lscpu", "archspec", "cpuid"];
 const OLDEST_BUILDS: [&str; 4] = ["sse", "generic", "base", "x86_64_v2"];
 
 pub enum Outcome {
-    Starts(Subject),
+    /// With the words of the `ulimit` lines before it.
+    Starts(Subject, Vec<Vec<String>>),
     Undecided {
         why: String,
         candidates: Vec<FilePath>,
@@ -64,7 +65,7 @@ pub fn follow(script: &FilePath, subject: &Subject) -> Outcome {
                 },
             ],
             None,
-        ) if !command.is_undecided => return Outcome::Starts(next.clone()),
+        ) if !command.is_undecided => return Outcome::Starts(next.clone(), command.limits.clone()),
         (_, Some(doubt)) => doubt.clone(),
         ([], _) => "No line of it starts a program of its own.".into(),
         ([Start { next: None, .. }], _) => {

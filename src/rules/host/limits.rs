@@ -1,6 +1,6 @@
 //! Locked memory, open files and the stack.
 
-use super::{Plan, size};
+use super::{Plan, size, ulimit};
 use crate::diagnosis::{Finding, Fix, Severity};
 use crate::facts::Facts;
 use crate::facts::cpu::Reach;
@@ -28,7 +28,7 @@ fn raise(limit: Limit, needed: u64, command: &str, for_administrator: &str) -> F
 }
 
 pub fn locked_memory(facts: &Facts) -> Option<Finding> {
-    let limit = facts.host.limits.locked_memory;
+    let limit = ulimit::in_force(facts).locked_memory;
     let soft = limit.soft.filter(|&soft| soft < ENOUGH_LOCKED)?;
     let devices: Vec<_> = facts
         .host
@@ -75,7 +75,7 @@ pub fn locked_memory(facts: &Facts) -> Option<Finding> {
 }
 
 pub fn open_files(facts: &Facts, plan: &Plan) -> Option<Finding> {
-    let limit = facts.host.limits.open_files;
+    let limit = ulimit::in_force(facts).open_files;
     let (soft, mpi) = (limit.soft?, facts.mpi()?);
     // Counted in the launchers' /proc/PID/fd and by lowering the limit until they fail.
     let checks_first = facts
@@ -139,7 +139,7 @@ pub fn open_files(facts: &Facts, plan: &Plan) -> Option<Finding> {
 }
 
 pub fn stack(facts: &Facts) -> Option<Finding> {
-    let limit = facts.host.limits.stack;
+    let limit = ulimit::in_force(facts).stack;
     let soft = limit.soft?;
     let frame = facts
         .cpu

@@ -5,6 +5,7 @@ mod limits;
 mod plan;
 mod single_copy;
 mod slots;
+mod ulimit;
 
 use crate::diagnosis::Diagnosis;
 use crate::facts::Facts;
