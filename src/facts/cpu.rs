@@ -56,7 +56,7 @@ pub enum Reach {
     Unknown,
     /// Calls lead to it from `main`, a constructor or an exported function.
     Called,
-    /// It runs before any branch is taken, from `main` or a constructor.
+    /// It is in a constructor, or runs from one or from `main` before any branch is taken.
     Always,
 }
 
@@ -142,9 +142,16 @@ impl fmt::Display for Feature {
 pub type Features = BTreeSet<Feature>;
 
 impl FileCode {
-    /// No SSE version stands beside its AVX code, as one would if it were chosen at run time.
-    pub fn is_all_avx(&self) -> bool {
-        self.avx_functions > 0 && self.sse_functions * 20 <= self.avx_functions
+    /// Its ordinary code is AVX: that runs at the start, or has no SSE version beside it to choose at run time.
+    pub fn is_built_for_avx(&self) -> bool {
+        self.starts_with_avx()
+            || self.avx_functions > 0 && self.sse_functions.saturating_mul(20) <= self.avx_functions
+    }
+
+    pub fn starts_with_avx(&self) -> bool {
+        self.uses
+            .iter()
+            .any(|used| used.feature == Feature::Avx && used.reach == Reach::Always)
     }
 }
 

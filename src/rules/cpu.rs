@@ -69,7 +69,7 @@ pub fn judge(facts: &Facts, out: &mut Diagnosis) {
                 .cpu
                 .files
                 .iter()
-                .all(|file| file.decoded_bytes * 2 > file.code_bytes)
+                .all(|file| file.decoded_bytes >= file.code_bytes / 2)
                 || facts.request.deep
             {
                 ""
@@ -150,12 +150,12 @@ fn weigh(facts: &Facts, file: &FileCode, missing: &[&FeatureUse]) -> Option<(Sev
         .as_deref()
         .and_then(features_of_type)
         .is_some_and(|built| missing.iter().any(|used| built.contains(&used.feature)));
-    let is_throughout = file.is_all_avx()
+    let is_throughout = file.is_built_for_avx()
         && file.avx_functions >= MANY_FUNCTIONS
         && missing.iter().any(|used| used.spread >= WIDE_SPREAD);
     let error = |reason: &str| Some((Severity::Error, reason.to_owned()));
     match &file.cpu_check {
-        _ if reach == Reach::Always => error("that one runs at every start"),
+        _ if reach == Reach::Always => error("that one is in code that runs at every start"),
         CpuCheck::Absent if reach == Reach::Called || by_flags || is_throughout => {
             error("no run-time CPU check guards them")
         }
@@ -163,9 +163,14 @@ fn weigh(facts: &Facts, file: &FileCode, missing: &[&FeatureUse]) -> Option<(Sev
             Severity::Note,
             "no run-time CPU check guards them, but no call to them was found".into(),
         )),
-        CpuCheck::Present(_) if by_flags || is_throughout => {
+        CpuCheck::Present(_) if by_flags || is_throughout && file.starts_with_avx() => {
             error("the whole file is compiled so, with no version for an older CPU")
         }
+        CpuCheck::Present(_) if is_throughout => Some((
+            Severity::Warning,
+            "the whole file is compiled so, and fails unless its own CPU check guards all of it"
+                .into(),
+        )),
         CpuCheck::InCaller(caller)
             if is_throughout
                 && !facts.libraries[file.library]
@@ -227,7 +232,7 @@ fn generic_target(facts: &Facts, target: &Features, cpu: &str) -> Option<Finding
             .iter()
             .any(|caller| caller.library == file.library);
         let is_own = file.library == PROGRAM || calls_mpi && library.stage == LoadStage::StartUp;
-        let is_numerical = file.arithmetic >= 8 && file.arithmetic * 40 >= file.instructions;
+        let is_numerical = file.arithmetic >= 8 && file.arithmetic >= file.instructions / 40;
         is_own
             && is_numerical
             && file.avx_functions == 0

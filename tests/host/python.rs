@@ -33,19 +33,16 @@ fn runtimes(text: &str) -> BTreeSet<String> {
 
 fn assert_same_runtimes(python: &Path, imports: &str, prepare: impl Fn(Cmd) -> Cmd) {
     let scratch = Scratch::new();
-    let script = scratch.write(
+    let script = scratch.script(
         "run.py",
-        format!("import mpi4py\nmpi4py.rc.initialize = False\n{imports}\n{PRINT_MAPS}"),
+        format!(
+            "#!{}\nimport mpi4py\nmpi4py.rc.initialize = False\n{imports}\n{PRINT_MAPS}",
+            python.display()
+        ),
     );
-    let real = prepare(Cmd::new(python).arg(&script)).run();
+    let real = prepare(Cmd::new(&script)).run();
     real.assert_success();
-    let modelled = prepare(
-        mpidoctor()
-            .args(["libs", "-v", "--format", "json"])
-            .arg(python)
-            .arg(&script),
-    )
-    .run();
+    let modelled = prepare(mpidoctor().args(["libs", "--format", "json"]).arg(&script)).run();
     assert!(!runtimes(&real.stdout).is_empty());
     assert_eq!(runtimes(&modelled.stdout), runtimes(&real.stdout));
 }
@@ -103,4 +100,18 @@ fn a_missing_script_is_refused() {
         .run()
         .assert_status(2)
         .assert_prints("gone.py: no such file");
+}
+
+#[test]
+fn a_pyenv_shim_stands_for_the_chosen_version() {
+    let scratch = Scratch::new();
+    scratch.folder("shims");
+    let shim = scratch.script("shims/python", "#!/bin/sh\nexec pyenv exec python \"$@\"\n");
+    std::os::unix::fs::symlink(
+        stack("python-wheels"),
+        scratch.folder("versions").join("wheels"),
+    )
+    .unwrap();
+    scratch.write("version", "wheels\n");
+    check_files(shim).run().assert_prints("mpi4py chooses");
 }

@@ -5,9 +5,10 @@ use iced_x86::Mnemonic;
 use memchr::memmem;
 
 use super::functions::Functions;
+use super::reach::is_program;
 use crate::facts::Facts;
 use crate::facts::cpu::CpuCheck;
-use crate::facts::libraries::{LibraryId, PROGRAM};
+use crate::facts::libraries::LibraryId;
 use crate::probe::elf::ElfFile;
 use crate::probe::loader::Files;
 use crate::text;
@@ -46,7 +47,7 @@ pub fn find(facts: &Facts, files: &Files, id: LibraryId, functions: &Functions) 
 
 /// The exported functions that a caller may enter without asking about the CPU.
 pub fn entry_points(facts: &Facts, files: &Files, id: LibraryId) -> Vec<u64> {
-    let Some(file) = files.get(id).filter(|_| id != PROGRAM) else {
+    let Some(file) = files.get(id).filter(|file| !is_program(file)) else {
         return Vec::new();
     };
     let imported: Vec<_> = callers(facts, files, id)

@@ -44,7 +44,7 @@ pub fn largest(file: &ElfFile, budget: u64) -> Option<StackFrame> {
         any = true;
     }
     if any {
-        let roots = reach::start(file, true);
+        let roots = reach::start(file);
         reach::always(&functions, &roots, &mut |instruction| {
             note(instruction, Reach::Always)
         });

@@ -14,9 +14,9 @@ pub fn features(instruction: &Instruction) -> impl Iterator<Item = Feature> + us
     needed.iter().filter_map(|&feature| translate(feature))
 }
 
+/// SSE3 is left out: every x86-64 CPU since 2005 has it, and conda-forge builds everything for it.
 fn translate(feature: Cpuid) -> Option<Feature> {
     Some(match feature {
-        Cpuid::SSE3 => Feature::Sse3,
         Cpuid::SSSE3 => Feature::Ssse3,
         Cpuid::SSE4_1 => Feature::Sse4_1,
         Cpuid::SSE4_2 => Feature::Sse4_2,

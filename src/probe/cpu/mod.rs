@@ -111,7 +111,15 @@ fn examine(
     let code_exceeds = code.uses.iter().any(|used| !target.contains(&used.feature));
     if flags_exceed || code_exceeds {
         let closer = sample.max(CLOSER_LOOK);
-        let is_uniform = flags_exceed || code.is_all_avx();
+        let mut roots = reach::start(file);
+        let record_start = |code: &mut FileCode| {
+            let mut record =
+                |instruction: &_| survey::record_reach(code, file, instruction, Reach::Always);
+            reach::always(&functions, &roots, &mut record);
+            reach::in_constructors(&functions, closer, &mut record);
+        };
+        record_start(&mut code);
+        let is_uniform = flags_exceed || code.is_built_for_avx();
         // A large file with both SSE and AVX code is nearly always a library of kernels for many CPUs.
         let cpu_check = if is_uniform || code.code_bytes <= closer {
             checks::find(facts, files, id, &functions)
@@ -120,11 +128,8 @@ fn examine(
         };
         if sample < code.code_bytes.min(closer) && (is_uniform || cpu_check == CpuCheck::Absent) {
             code = survey::survey(&functions, closer);
+            record_start(&mut code);
         }
-        let mut roots = reach::start(file, id == PROGRAM);
-        reach::always(&functions, &roots, &mut |instruction| {
-            survey::record_reach(&mut code, file, instruction, Reach::Always)
-        });
         if cpu_check == CpuCheck::Absent {
             roots.extend(checks::entry_points(facts, files, id));
             reach::called(&functions, &roots, closer, &mut |instruction| {

@@ -7,19 +7,32 @@ use iced_x86::{FlowControl, Instruction, Mnemonic, OpKind, Register};
 use super::functions::Functions;
 use crate::probe::elf::{ElfFile, read};
 
-const MOST_CONSTRUCTORS: usize = 256;
-const MOST_FUNCTIONS_AT_START: usize = 1024;
+const MOST_CONSTRUCTORS: usize = 1024;
+const MOST_FUNCTIONS_AT_START: usize = 4096;
 
 /// The functions that run by themselves: constructors, and a program's `main`.
-pub fn start(file: &ElfFile, is_program: bool) -> Vec<u64> {
+pub fn start(file: &ElfFile) -> Vec<u64> {
+    let main = is_program(file).then(|| main(file)).flatten();
+    constructors(file).chain(main).collect()
+}
+
+fn constructors(file: &ElfFile) -> impl Iterator<Item = u64> {
     let table = file.section(".init_array").unwrap_or_default();
-    let constructors = (0..MOST_CONSTRUCTORS).map_while(|index| read::<u64>(table, index * 8));
-    is_program
-        .then(|| main(file))
-        .flatten()
-        .into_iter()
-        .chain(constructors)
-        .collect()
+    (0..MOST_CONSTRUCTORS).map_while(|index| read::<u64>(table, index * 8))
+}
+
+/// Visits the constructors' own bodies. Nothing chooses among those by CPU, so they show the flags of their source files.
+pub fn in_constructors(functions: &Functions, most: u64, visit: &mut dyn FnMut(&Instruction)) {
+    let bodies = constructors(functions.file).filter_map(|address| functions.containing(address));
+    bodies
+        .flat_map(|body| functions.decode(body))
+        .take(usize::try_from(most / 16).unwrap_or(usize::MAX))
+        .for_each(|instruction| visit(&instruction));
+}
+
+pub fn is_program(file: &ElfFile) -> bool {
+    file.dynamic.soname.is_none()
+        && (file.interpreter().is_some() || file.dynamic.needed.is_empty())
 }
 
 /// The entry point passes `main` to the C library as its first argument.

@@ -1,5 +1,6 @@
 //! From the name that the user gave to the ELF file to judge.
 
+mod pyenv;
 mod python;
 mod wrapper;
 
@@ -20,6 +21,7 @@ pub fn resolve(given: &Subject) -> Result<Target> {
     let mut target = Target::default();
     for _ in 0..DEEPEST {
         let path = locate(&subject.program, &subject)?;
+        let path = pyenv::behind_shim(&path, &subject).unwrap_or(path);
         let Some((interpreter, options)) = interpreter_of(&path, &subject)? else {
             if python::is_interpreter(&path.name())
                 || system::real_path(&path).is_some_and(|real| python::is_interpreter(&real.name()))
@@ -51,7 +53,7 @@ pub fn resolve(given: &Subject) -> Result<Target> {
         };
         match outcome {
             Outcome::Starts(next, limits) => {
- target.limits.extend(limits);
+                target.limits.extend(limits);
                 target.wrappers.push(path);
                 subject = next;
             }

@@ -39,7 +39,8 @@ pub fn shared_memory(facts: &Facts, plan: &Plan) -> Option<Finding> {
     // Open MPI wants room for a whole segment before it makes one, though it touches little of it.
     let (fixed, each) = match mpi.family {
         Family::Intel => (0, INTEL_PER_RANK),
-        Family::Mpich | Family::Mvapich if is_mpich_local => (0, MPICH_PER_RANK),
+        // MPICH 5 fills as much with its shared memory turned off.
+        Family::Mpich | Family::Mvapich if is_mpich_local || is_five => (0, MPICH_PER_RANK),
         Family::OpenMpi
             if !layers::uses_ucx(facts)
                 && is_btl_there
@@ -88,13 +89,13 @@ pub fn shared_memory(facts: &Facts, plan: &Plan) -> Option<Finding> {
             format!("OMPI_MCA_{btl}_backing_directory"),
             "/tmp",
         )],
-        Family::Mpich | Family::Mvapich => vec![EnvChange::set("MPIR_CVAR_NOLOCAL", 1)],
+        Family::Mpich | Family::Mvapich if !is_five => vec![EnvChange::set("MPIR_CVAR_NOLOCAL", 1)],
         _ => Vec::new(),
     };
     let without_posix = (by_ucx && facts.settings.get("UCX_TLS").is_none())
         .then(|| EnvChange::set("UCX_TLS", "^posix"));
     let changes: Vec<_> = without_shm.into_iter().chain(without_posix).collect();
-    let enlarge = if space.free * 2 < space.size {
+    let enlarge = if space.free < space.size / 2 {
         "Remove old files from /dev/shm"
     } else {
         "Enlarge /dev/shm: docker run --shm-size=1g or --ipc=host, or mount -o remount,size=50% /dev/shm"

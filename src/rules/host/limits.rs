@@ -90,7 +90,7 @@ pub fn open_files(facts: &Facts, plan: &Plan) -> Option<Finding> {
     };
     let ranks = u64::from(plan.ranks_per_node.unwrap_or(2));
     let needed = base + each * ranks;
-    let cores = facts.host.cpus.cores as u64;
+    let cores = facts.host.cpus.cores.min(1 << 16) as u64;
     let (severity, outcome) = if soft < needed {
         (
             Severity::Error,

@@ -172,6 +172,10 @@ fn judge_btls(facts: &Facts, mut btls: Vec<&str>) -> Option<Finding> {
             interfaces::lacking(facts, "OMPI_MCA_btl_tcp_if_include").map(ToString::to_string),
         )
         .evidence(why)
+        .fixes(
+            (!btls.contains(&"self") && !selection.excludes)
+                .then(|| change(facts, setting, Some(&format!("self,{}", setting.value)))),
+        )
         .fix(change(facts, setting, None));
     Some(finding)
 }

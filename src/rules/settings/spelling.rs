@@ -208,11 +208,12 @@ fn meant(name: &str) -> Option<&'static str> {
         .filter(is_near)
         .filter_map(|real| {
             let is_same_letters = real.len().abs_diff(name.len()) <= 1 && squeezed(real) == own;
-            let slips = if is_same_letters || has_wrong_prefix(real) {
-                Some(0)
-            } else {
-                slips_in_one_word(&upper, &real.to_ascii_uppercase())
-            };
+            let slips =
+                if is_same_letters || has_wrong_prefix(real) || real.replace("_if_", "_") == name {
+                    Some(0)
+                } else {
+                    slips_in_one_word(&upper, &real.to_ascii_uppercase())
+                };
             Some((slips?, real))
         })
         .min()
@@ -242,8 +243,8 @@ fn slips_in_one_word(name: &str, real: &str) -> Option<usize> {
     let (index, (word, real_word)) = differing.next().filter(|_| differing.next().is_none())?;
     let letters = |word: &str| word.replace(|letter: char| letter.is_ascii_digit(), "");
     let slips = distance(word, real_word);
-    let is_plural =
-        word.strip_suffix('S') == Some(real_word) || real_word.strip_suffix('S') == Some(word);
+    let is_other_ending = word.strip_suffix(['S', 'D']) == Some(real_word)
+        || real_word.strip_suffix(['S', 'D']) == Some(word);
     let is_last = index == name.matches('_').count();
     let is_swap = {
         let sorted = |word: &str| word.bytes().collect::<std::collections::BTreeSet<_>>();
@@ -258,7 +259,7 @@ fn slips_in_one_word(name: &str, real: &str) -> Option<usize> {
     };
     (slips <= allowed
         && letters(word) != letters(real_word)
-        && (is_plural && is_last || !WORDS.contains(word)))
+        && (is_other_ending && is_last || !WORDS.contains(word)))
     .then_some(slips)
 }
 
@@ -272,6 +273,10 @@ mod tests {
             ("OMPI_MCA_btl_tcp_if_includ", "OMPI_MCA_btl_tcp_if_include"),
             ("OMPI_MCA_btl_tpc_if_exclude", "OMPI_MCA_btl_tcp_if_exclude"),
             ("OMPI_MCA_BTL", "OMPI_MCA_btl"),
+            ("OMPI_MCA_btl_tcp_include", "OMPI_MCA_btl_tcp_if_include"),
+            ("PMIX_MCA_gsd", "PMIX_MCA_gds"),
+            ("OPAL_PREFX", "OPAL_PREFIX"),
+            ("MPICH_GPU_SUPPORT_ENABLE", "MPICH_GPU_SUPPORT_ENABLED"),
             ("OMPI_MCA_plm_rsh_agnet", "OMPI_MCA_plm_rsh_agent"),
             ("OMPI_MAC_pml", "OMPI_MCA_pml"),
             ("OMP_MCA_pml", "OMPI_MCA_pml"),

@@ -1,10 +1,12 @@
 //! The import statements of Python source, found line by line.
 
+use std::collections::HashMap;
+
 /// How surely a statement runs when its file does.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum When {
     Always,
-    /// In the first branch of a `try` or an `if`.
+    /// In a `try`, or in the first branch of an `if` that imports anything.
     FirstChoice,
     InFunction,
     /// In a fallback, or only for a type checker.
@@ -22,6 +24,8 @@ pub fn imports(source: &str) -> Vec<Import> {
     let mut found = Vec::new();
     // The blocks that are open, each with the indentation of its first line.
     let mut blocks: Vec<(usize, When)> = Vec::new();
+    // How many imports had been found when the last `if` at each indentation began.
+    let mut found_at_if = HashMap::new();
     let mut lines = code_lines(source);
     while let Some(line) = lines.next() {
         let code = line.trim_start();
@@ -40,7 +44,14 @@ pub fn imports(source: &str) -> Vec<Import> {
             "def" | "async" | "class" => Some(When::InFunction),
             "if" if code.contains("TYPE_CHECKING") => Some(When::Seldom),
             "if" if code.contains("__main__") => Some(When::InFunction),
-            "if" | "try" => Some(When::FirstChoice),
+            "if" => {
+                found_at_if.insert(indent, found.len());
+                Some(When::FirstChoice)
+            }
+            "try" => Some(When::FirstChoice),
+            "elif" | "else" if found_at_if.get(&indent) == Some(&found.len()) => {
+                Some(When::FirstChoice)
+            }
             "elif" | "else" | "except" => Some(When::Seldom),
             _ => None,
         };

@@ -5,11 +5,11 @@ use crate::facts::FilePath;
 use crate::facts::target::MpiChoice;
 use crate::probe::Subject;
 use crate::probe::elf::ElfFile;
+use crate::probe::loader::cache::Cache;
 
 pub const ABIS: [&str; 3] = ["mpiabi", "mpich", "openmpi"];
 const NAMES: [&str; 3] = ["libmpi.so", "libmpi.so.12", "libmpi.so.40"];
-const SYSTEM_FOLDERS: [&str; 5] = [
-    "/usr/local/lib",
+const SYSTEM_FOLDERS: [&str; 4] = [
     "/usr/lib/x86_64-linux-gnu",
     "/usr/lib/aarch64-linux-gnu",
     "/usr/lib64",
@@ -73,14 +73,20 @@ fn find_library(
     subject: &Subject,
 ) -> Result<(FilePath, ElfFile), Vec<String>> {
     let environment = &subject.environment;
+    let cache = Cache::read(&"/etc/ld.so.cache".into());
     let by_loader = |name: &str| -> Vec<FilePath> {
         if name.contains('/') {
             return vec![subject.directory.child(name)];
         }
+        let within = |folder| subject.directory.child(folder).child(name);
+        let cached = installation
+            .machine
+            .and_then(|machine| cache.find(name, machine, &[]));
         environment
             .list("LD_LIBRARY_PATH")
-            .chain(SYSTEM_FOLDERS)
-            .map(|folder| subject.directory.child(folder).child(name))
+            .map(within)
+            .chain(cached)
+            .chain(SYSTEM_FOLDERS.map(within))
             .collect()
     };
     let places: Vec<String> = match environment.non_empty("MPI4PY_LIBMPI") {

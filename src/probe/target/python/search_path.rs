@@ -1,11 +1,14 @@
 //! Where an interpreter looks for modules: what `sys.path` would be, without the standard library.
 
+use crate::facts::program::Machine;
 use crate::facts::{FilePath, Version};
+use crate::probe::elf::ElfFile;
 use crate::probe::{Subject, system};
 
 pub struct Installation {
     /// Such as `3.11`, or `3.13t`.
     pub version: Option<String>,
+    pub machine: Option<Machine>,
     pub folders: Vec<FilePath>,
     /// The virtual environment, the user's and the interpreter's own, as far as each is in use.
     pub prefixes: Vec<FilePath>,
@@ -102,6 +105,7 @@ impl Installation {
         }
         folders.retain(|folder| folder.is_dir());
         Self {
+            machine: ElfFile::open(&real).ok().map(|file| file.machine()),
             version,
             folders,
             prefixes,
