@@ -66,6 +66,7 @@ pub fn test(facts: &mut Facts, files: &Files, seconds: f64) {
             run(
                 &before,
                 &Spec {
+                    exchange: plan.is_none(),
                     gpu: plan,
                     ..spec.clone()
                 },

@@ -106,7 +106,7 @@ fn run(spec: &Spec, mpi: &mut dyn Mpi, reporter: &Reporter) -> Result<()> {
 
 /// The files that a process has mapped.
 pub struct Mappings {
-    /// Those with code, without the worker's own image.
+    /// The shared libraries.
     pub libraries: Vec<FilePath>,
     /// Those shared through /dev/shm.
     pub segments: Vec<FilePath>,
@@ -125,7 +125,12 @@ impl Mappings {
             else {
                 continue;
             };
-            if access.contains('x') && path.contains(".so") {
+            if access.ends_with('p')
+                && path
+                    .rsplit('/')
+                    .next()
+                    .is_some_and(|name| name.contains(".so") && name != "ld.so.cache")
+            {
                 libraries.insert(path);
             } else if access == "rw-s"
                 && path

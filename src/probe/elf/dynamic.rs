@@ -55,10 +55,13 @@ impl Dynamic {
         let entries = table
             .chunks_exact(16)
             .filter_map(|entry| Some((read(entry, 0)?, read(entry, 8)?)));
-        let entries = entries
+        let entries: Vec<_> = entries
             .take_while(|&(kind, _)| kind != tag::DT_NULL)
-            .take(MOST_ENTRIES)
+            .take(MOST_ENTRIES + 1)
             .collect();
+        if entries.len() > MOST_ENTRIES {
+            return Err(ElfError::TooLarge(MOST_ENTRIES));
+        }
         let mut dynamic = Self {
             entries,
             ..Self::default()

@@ -42,6 +42,8 @@ pub enum ElfError {
     Truncated(usize),
     #[error("is a corrupt ELF file: {0}")]
     Corrupt(&'static str),
+    #[error("has more than {0} entries in its dynamic section, which is mpidoctor's limit")]
+    TooLarge(usize),
 }
 
 /// What makes two paths one file to the loader.
@@ -147,17 +149,27 @@ impl ElfFile {
             .get(..usize::try_from(size).ok()?)
     }
 
-    /// The bytes from a virtual address to the end of its segment.
+    /// The bytes from a virtual address to the end of its segment, and of those that continue it.
     pub fn at_address(&self, address: u64) -> Option<&[u8]> {
-        self.segments
+        let holds = |segment: &&ProgramHeader| {
+            address
+                .checked_sub(segment.p_vaddr)
+                .is_some_and(|skip| skip < segment.p_filesz)
+        };
+        let mut loads = self
+            .segments
             .iter()
-            .filter(|segment| segment.p_type == PT_LOAD)
-            .find_map(|segment| {
-                let skip = address
-                    .checked_sub(segment.p_vaddr)
-                    .filter(|&skip| skip < segment.p_filesz)?;
-                self.slice(segment.p_offset + skip, segment.p_filesz - skip)
-            })
+            .filter(|segment| segment.p_type == PT_LOAD);
+        let first = loads.find(holds)?;
+        let start = first.p_offset + (address - first.p_vaddr);
+        // patchelf leaves tables that run from one segment into the next.
+        let shift = |segment: &ProgramHeader| segment.p_vaddr.wrapping_sub(segment.p_offset);
+        let continuing = loads.take_while(|next| shift(next) == shift(first) && next.p_filesz > 0);
+        let end = continuing
+            .chain([first])
+            .map(|segment| segment.p_offset + segment.p_filesz)
+            .max()?;
+        self.slice(start, end - start)
     }
 
     pub fn interpreter(&self) -> Option<FilePath> {

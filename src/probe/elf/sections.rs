@@ -9,6 +9,9 @@ use scroll::Pread;
 use super::{CONTEXT, ElfFile, Symbol, until_nul};
 use crate::text;
 
+/// Beyond this a program holds embedded data, not strings.
+const MOST_CONSTANTS: usize = 256 << 20;
+
 impl ElfFile {
     fn section_header_at(&self, index: usize) -> Option<SectionHeader> {
         let offset = usize::try_from(self.header.e_shoff)
@@ -51,7 +54,8 @@ impl ElfFile {
                 .rfind(|part| part.p_type == PT_LOAD && part.p_flags & PF_W == 0)?;
             self.slice(last.p_offset, last.p_filesz)
         };
-        self.section(".rodata").or_else(segment).unwrap_or_default()
+        let all = self.section(".rodata").or_else(segment).unwrap_or_default();
+        &all[..all.len().min(MOST_CONSTANTS)]
     }
 
     pub fn has_text(&self, fragment: &str) -> bool {

@@ -230,7 +230,7 @@ impl Loader {
                 None => {
                     self.interpreter
                         .take_if(|(_, interpreter)| interpreter.id() == file.id());
-                    let origin = self.search.absolute(&path).folder();
+                    let origin = self.search.origin(&path);
                     self.add(
                         Library {
                             path: Some(path),
@@ -308,7 +308,7 @@ impl Loader {
             &library.path
         };
         path.as_ref()
-            .map(|path| self.search.absolute(path).folder())
+            .map(|path| self.search.origin(path))
             .unwrap_or_default()
     }
 

@@ -153,7 +153,17 @@ impl Search {
         expanded
     }
 
-    pub fn absolute(&self, path: &FilePath) -> FilePath {
+    /// A file's $ORIGIN: its path up to the last slash, with nothing tidied.
+    pub fn origin(&self, file: &FilePath) -> FilePath {
+        let path = self.absolute(file).to_string();
+        path.rsplit_once('/')
+            .map(|(folder, _)| folder)
+            .filter(|folder| !folder.is_empty())
+            .unwrap_or("/")
+            .into()
+    }
+
+    fn absolute(&self, path: &FilePath) -> FilePath {
         self.directory.join(path).into()
     }
 

@@ -5,6 +5,8 @@ use crate::facts::environment::EnvChange;
 use crate::facts::libraries::{FoundBy, LibraryId};
 use crate::facts::{Facts, FilePath};
 
+const SYSTEM_FOLDERS: [&str; 4] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64"];
+
 /// A sentence that names the setting, unless the system's own search chose it.
 pub fn chosen_by(facts: &Facts, id: LibraryId) -> Option<String> {
     let (libraries, library) = (&facts.libraries, &facts.libraries[id]);
@@ -29,12 +31,22 @@ pub fn fixes(facts: &Facts, id: LibraryId, better: &[FilePath]) -> Vec<Fix> {
     match library.found_by {
         _ if library.is_preloaded() => Vec::from_iter(withdrawal(facts, id)),
         FoundBy::Rpath(_) | FoundBy::Path => Vec::from_iter(preload(better)),
-        _ => better
-            .first()
-            .map(put_first)
-            .into_iter()
-            .chain(withdrawal(facts, id))
-            .collect(),
+        _ => {
+            let mut fixes: Vec<_> = better
+                .first()
+                .map(put_first)
+                .into_iter()
+                .chain(withdrawal(facts, id))
+                .collect();
+            // The system's folder in front would displace the libraries of every module.
+            if better
+                .first()
+                .is_some_and(|copy| SYSTEM_FOLDERS.iter().any(|folder| copy.starts_with(folder)))
+            {
+                fixes.reverse();
+            }
+            fixes
+        }
     }
 }
 
