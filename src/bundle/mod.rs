@@ -2,9 +2,12 @@
 
 mod file;
 mod format;
+mod here;
+mod log_text;
 mod names;
 mod node;
 mod privacy;
+mod replay;
 mod rewrite;
 mod secrets;
 
@@ -12,13 +15,14 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::diagnosis::{CheckId, Diagnosis, Fix, Severity};
+use crate::diagnosis::Diagnosis;
 use crate::error::Result;
 use crate::facts::Facts;
-use crate::rules::{self, Catalogue};
 use crate::text;
 pub use file::{destination, is_bundle, read};
 pub use format::{decode, encode};
+pub use here::{this_node, user_name};
+pub use log_text::LogText;
 pub use node::Node;
 pub use privacy::{Privacy, protect};
 pub use secrets::may_hold;
@@ -33,30 +37,11 @@ pub struct Bundle {
     pub is_masked: bool,
     #[serde(default)]
     pub variables_left_out: usize,
-    /// What was found at the time. A replay takes only the fixes from here, which it cannot try.
     #[serde(default)]
-    pub findings: Vec<RecordedFinding>,
+    pub reported: replay::Reported,
     pub facts: Facts,
     #[serde(default)]
     pub logs: Vec<LogText>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct RecordedFinding {
-    pub id: CheckId,
-    pub severity: Severity,
-    pub about: String,
-    pub fixes: Vec<Fix>,
-}
-
-/// A log for people to read. What the rules need of the whole log is in the facts.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct LogText {
-    pub name: String,
-    /// Its middle is left out.
-    pub is_cut: bool,
-    pub lines: Vec<String>,
 }
 
 /// What [`write`] did.
@@ -69,42 +54,12 @@ pub struct Receipt {
 impl Bundle {
     /// Everything as it was seen: [`protect`] it before it goes anywhere.
     pub fn new(facts: &Facts, diagnosis: &Diagnosis) -> Self {
-        let findings = diagnosis.findings.iter().map(|finding| RecordedFinding {
-            id: finding.id.clone(),
-            severity: finding.severity,
-            about: finding.about.clone(),
-            fixes: finding.fixes.clone(),
-        });
         Self {
             written_by: concat!("mpidoctor ", env!("CARGO_PKG_VERSION")).into(),
-            findings: findings.collect(),
+            reported: replay::Reported::of(facts, diagnosis),
             facts: facts.clone(),
             ..Self::default()
         }
-    }
-
-    /// Runs the rules on the recorded facts. It touches nothing on this machine.
-    pub fn diagnose(&self, catalogue: &Catalogue) -> Diagnosis {
-        let mut diagnosis = rules::diagnose(&self.facts, catalogue);
-        let mut unused: Vec<_> = self.findings.iter().collect();
-        for finding in &mut diagnosis.findings {
-            let is_same =
-                |then: &&RecordedFinding| then.id == finding.id && then.about == finding.about;
-            let Some(index) = unused.iter().position(is_same) else {
-                continue;
-            };
-            let then = unused.remove(index);
-            if finding
-                .fixes
-                .iter()
-                .chain(&then.fixes)
-                .any(Fix::can_be_tried)
-            {
-                finding.fixes = then.fixes.clone();
-                catalogue.overrides.apply_advice(finding);
-            }
-        }
-        diagnosis
     }
 
     fn contents(&self) -> Vec<String> {
@@ -121,7 +76,7 @@ impl Bundle {
             "the host {}: limits, CPU, GPUs and network devices",
             facts.host.name
         ));
-        if let crate::facts::live::Live::Ran(run) = &facts.live {
+        if let Some(run) = facts.live.run() {
             holds.push(format!(
                 "a live test of {}, with its output",
                 text::count(run.ranks.len(), "rank")
@@ -132,6 +87,12 @@ impl Bundle {
             text::count(facts.environment.iter().count(), "variable"),
             self.variables_left_out
         ));
+        if !facts.logs.files.is_empty() {
+            holds.push(format!(
+                "the known messages in {}",
+                text::count(facts.logs.files.len(), "log")
+            ));
+        }
         holds.extend(self.logs.iter().map(|log| {
             let part = if log.is_cut {
                 "the start and end of the log"

@@ -41,7 +41,10 @@ pub fn protect(mut bundle: Bundle, privacy: &Privacy) -> Result<Bundle> {
         withhold_variable(value, &mut secrets)
     });
     visit(&mut data, "", &mut |key, value| match value {
-        Value::Array(words) => withhold_labelled_words(words, &secrets),
+        Value::Array(items) => {
+            withhold_labelled_words(items, &secrets);
+            secrets.learn_keys(items.iter().filter_map(Value::as_str));
+        }
         Value::String(text) if privacy.mask => {
             if holds_hosts(key) {
                 names.hosts(text);

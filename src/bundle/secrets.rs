@@ -12,6 +12,9 @@ pub const WITHHELD: &str = "[withheld]";
 /// A shorter value would be found by chance in other text.
 const SHORTEST_KNOWN_SECRET: usize = 8;
 
+/// In lines; an RSA key of 8192 bits has 100.
+const LONGEST_KEY: usize = 120;
+
 fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("a tested pattern")
 }
@@ -90,6 +93,28 @@ impl Secrets {
         let is_path = value.starts_with('/') && value.matches('/').count() > 1;
         if is_secret_name(name) && value.len() >= SHORTEST_KNOWN_SECRET && !is_path {
             self.known.insert(value.into());
+        }
+    }
+
+    /// Notes the lines of private keys, of which only the first and the last say what they are.
+    pub fn learn_keys<'a>(&mut self, lines: impl Iterator<Item = &'a str>) {
+        let is_base64 = |letter: u8| letter.is_ascii_alphanumeric() || b"+/=".contains(&letter);
+        let mut lines_left = 0;
+        for line in lines {
+            if line.contains("-----") && line.contains("PRIVATE KEY") {
+                lines_left = if line.contains("-----END") {
+                    0
+                } else {
+                    LONGEST_KEY
+                };
+            } else if lines_left > 0 {
+                lines_left -= 1;
+                // After any label of a launcher.
+                let word = line.split_whitespace().next_back().unwrap_or_default();
+                if word.len() >= SHORTEST_KNOWN_SECRET && word.bytes().all(is_base64) {
+                    self.known.insert(word.into());
+                }
+            }
         }
     }
 

@@ -9,6 +9,7 @@ use toml::Spanned;
 use super::signature::Signature;
 use super::{Catalogue, Page};
 use crate::diagnosis::{CheckId, Finding, Fix, Severity};
+use crate::facts::launch::is_variable_name;
 
 #[derive(Debug, Clone, Default)]
 pub struct Overrides(BTreeMap<CheckId, Override>);
@@ -169,6 +170,12 @@ fn merge(catalogue: &mut Catalogue, name: &str, mut file: SiteFile) -> Placed<()
 
 impl SiteFile {
     fn validate(&self, catalogue: &Catalogue) -> Placed<()> {
+        for signature in &self.signatures {
+            signature
+                .get_ref()
+                .validate()
+                .map_err(|problem| (signature.span(), problem))?;
+        }
         if let Some(cause) = self
             .follows
             .iter()
@@ -186,7 +193,11 @@ impl SiteFile {
                 let problem = "`verification` is set by trying a fix, and not in a file";
                 return Err((placed.span(), problem.into()));
             }
-            if let Some(change) = fix.env.iter().find(|change| change.name.is_empty()) {
+            if let Some(change) = fix
+                .env
+                .iter()
+                .find(|change| !is_variable_name(&change.name))
+            {
                 return Err((
                     placed.span(),
                     format!("{:?} is no variable's name", change.name),
