@@ -1,5 +1,7 @@
 //! Makes a bundle fit to leave the machine. It walks all of the data, so new facts are covered unasked.
 
+use std::net::IpAddr;
+
 use serde_json::Value;
 
 use super::Bundle;
@@ -28,17 +30,22 @@ pub fn protect(mut bundle: Bundle, privacy: &Privacy) -> Result<Bundle> {
     if privacy.mask {
         learn_own_names(&bundle, privacy, &mut names);
     }
-    let environment = &mut bundle.facts.environment;
-    environment.retain(|name, value| {
-        secrets.learn(name, value);
-        bundle.variables_left_out += usize::from(!secrets::may_hold(name));
-        secrets::may_hold(name)
-    });
+    let variables = bundle.facts.environment.iter();
+    bundle.variables_left_out += variables
+        .filter(|(name, _)| !secrets::may_hold(name))
+        .count();
     bundle.is_masked |= privacy.mask;
 
     let mut data = serde_json::to_value(&bundle).map_err(failed)?;
-    visit(&mut data, "", &mut |_, value| {
-        withhold_variable(value, &mut secrets)
+    visit(&mut data, "", &mut |key, value| match value {
+        // The program's, and that of each odd node of a job.
+        Value::Object(variables) if key == "environment" && !is_change(variables) => {
+            variables.retain(|name, value| {
+                secrets.learn(name, value.as_str().unwrap_or_default());
+                secrets::may_hold(name)
+            });
+        }
+        _ => withhold_variable(value, &mut secrets),
     });
     visit(&mut data, "", &mut |key, value| match value {
         Value::Array(items) => {
@@ -67,7 +74,16 @@ pub fn protect(mut bundle: Bundle, privacy: &Privacy) -> Result<Bundle> {
     });
     let bundle: Bundle = serde_json::from_value(data).map_err(failed)?;
     let mask = names.masker();
-    let edit = |text: &str| mask(&secrets.clean(text));
+    let edit = |text: &str| {
+        let edited = mask(&secrets.clean(text));
+        // A field that holds an address must still hold one.
+        let was_address = edited != text && text.parse::<IpAddr>().is_ok();
+        if was_address {
+            "0.0.0.0".into()
+        } else {
+            edited
+        }
+    };
     serde_json::to_value(Rewritten(&bundle, &edit))
         .and_then(serde_json::from_value)
         .map_err(failed)
@@ -134,4 +150,12 @@ fn withhold_labelled_words(words: &mut [Value], secrets: &Secrets) {
             words[index] = WITHHELD.into();
         }
     }
+}
+
+/// A wrapper's `environment` is a list of changes, and not a map of variables.
+fn is_change(object: &serde_json::Map<String, Value>) -> bool {
+    object.len() == 3
+        && ["name", "op", "value"]
+            .iter()
+            .all(|key| object.contains_key(*key))
 }

@@ -9,7 +9,7 @@ use mpidoctor::rules::ids;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::support::{Cmd, Scratch, mpidoctor, need};
+use crate::support::{Cmd, Mpi, Scratch, mpidoctor, need};
 
 /// Text that would be markup if it were not escaped.
 const MARKUP: &str =
@@ -149,6 +149,31 @@ fn the_page_of_lammps_has_its_library_tree_and_fits_a_phone() {
     );
     assert!(page["text"].as_str().unwrap().contains("libmpi.so.40"));
     assert!(page["styled"] == true && page["overflow"] == 0, "{page}");
+}
+
+#[test]
+fn the_page_of_a_preflight_bundle_has_the_placement_map() {
+    let scratch = Scratch::new();
+    let (hello, file) = (Mpi::DebianMpich.hello(&scratch), scratch.join("job.json"));
+    let preflight = mpidoctor()
+        .args(["preflight", "--bundle"])
+        .arg(&file)
+        .args(["--", "mpirun", "-n", "2"]);
+    preflight
+        .arg(hello)
+        .mpi(Mpi::DebianMpich)
+        .run()
+        .assert_success();
+    let replay = mpidoctor()
+        .args(["triage", "--format", "html"])
+        .arg(file)
+        .run();
+    let page = in_chromium(&replay.assert_success().stdout);
+    assert!(
+        page["text"].as_str().unwrap().contains("Ranks on cores"),
+        "{page}"
+    );
+    assert!(page["drawn"]["pre.lines"].as_u64() > Some(0), "{page}");
 }
 
 fn as_github_shows(markdown: String) -> String {

@@ -7,7 +7,7 @@ use regex::Regex;
 use crate::support::repo;
 
 /// Anything that reads or changes the machine, also through the methods of a path.
-const TOUCHES_MACHINE: &str = r"\b(fs|net|process|thread|rustix|sysinfo|tempfile|walkdir|memmap2|libloading)::|\blibc::[a-z]|\bstd::(env|io)\b|\buse std::(fs|net|process|thread)\b|\b(Instant|SystemTime)\b|\.(exists|try_exists|is_file|is_dir|is_symlink|metadata|canonicalize|read_dir|read_link)\(\)";
+const TOUCHES_MACHINE: &str = r"\b(Tcp(Stream|Listener)|UdpSocket|Unix(Stream|Listener)|ToSocketAddrs)\b|\b(fs|process|thread|rustix|sysinfo|tempfile|walkdir|memmap2|libloading)::|\blibc::[a-z]|\bstd::(env|io)\b|\buse std::(fs|process|thread)\b|\b(Instant|SystemTime)\b|\.(exists|try_exists|is_file|is_dir|is_symlink|metadata|canonicalize|read_dir|read_link)\(\)";
 const OUTER_LAYERS: &str =
     r"\bcrate::(\{[^;]*)?\b(probe|live|remedy|bundle|bench|cli|report)\b(::|[,;}])";
 const PRINTS: &str = r"\b(e?print(ln)?|dbg)!";

@@ -69,6 +69,14 @@ impl Account {
 fn with_a_read_only_home_and_an_unwritable_folder() {
     let account = Account::new();
     account.assert_all_works("", "HOME=$D");
+    let preflight = account
+        .shell(
+            "",
+            "HOME=$D $M preflight --format json -- mpirun.mpich -n 2 ./app",
+        )
+        .run()
+        .report();
+    assert_eq!(preflight.assert_quiet().live_ranks(), Some(2));
     let refused = account.shell("", "$M bundle ./app -o bundle").run();
     refused
         .assert_status(2)
