@@ -102,6 +102,8 @@ pub struct FabricDevice {
     /// Such as `mlx5_0` or `cxi0`.
     pub name: String,
     pub kind: FabricKind,
+    /// The hardware contexts that an Omni-Path adapter has for user processes.
+    pub contexts: Option<u32>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

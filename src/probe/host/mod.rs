@@ -63,13 +63,26 @@ fn fabric_devices(sysfs: &FilePath) -> Vec<FabricDevice> {
             } else {
                 FabricKind::Verbs
             };
-            FabricDevice { name, kind }
+            let contexts = (kind == FabricKind::OmniPath)
+                .then(|| {
+                    system::read_text(sysfs.child(&format!("class/infiniband/{name}/nctxts")))?
+                        .trim()
+                        .parse()
+                        .ok()
+                })
+                .flatten();
+            FabricDevice {
+                name,
+                kind,
+                contexts,
+            }
         });
     let slingshot = system::names_in(sysfs.child("class/cxi"))
         .into_iter()
         .map(|name| FabricDevice {
             name,
             kind: FabricKind::Slingshot,
+            contexts: None,
         });
     rdma.chain(slingshot).collect()
 }

@@ -1,5 +1,6 @@
 //! Limits of the host, against what the job needs.
 
+mod adapters;
 mod folders;
 mod limits;
 mod plan;
@@ -29,6 +30,8 @@ pub fn judge(facts: &Facts, out: &mut Diagnosis) {
             single_copy::judge(facts),
             slots::too_few(facts, &plan),
             slots::outside_cpuset(facts, &plan),
+            adapters::omni_path_contexts(facts, &plan),
+            adapters::slingshot_vni(facts, &plan),
         ];
         out.findings.extend(found.into_iter().flatten());
     }

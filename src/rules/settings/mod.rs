@@ -114,8 +114,13 @@ pub fn unless_disproved(facts: &Facts, finding: Finding) -> Finding {
         .live
         .run()
         .is_some_and(|run| run.passed() && run.ranks.len() > 1);
+    // The live test keeps its launcher on this host, and drops the settings that could take it elsewhere.
+    let was_tested = !["HYDRA_", "I_MPI_HYDRA_", "OMPI_MCA_plm", "OMPI_MCA_ras"]
+        .iter()
+        .any(|start| finding.about.starts_with(start));
     if finding.severity == Severity::Error
         && has_passed
+        && was_tested
         && !super::host::Plan::of(facts).spans_nodes()
     {
         return finding.severity(Severity::Warning).evidence("The live test passed all the same, so it depends on what the program does or how it is started.");

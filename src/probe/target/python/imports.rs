@@ -82,7 +82,8 @@ fn code_lines(source: &str) -> impl Iterator<Item = &str> {
     let mut open: Option<&str> = None;
     source
         .trim_start_matches('\u{feff}')
-        .lines()
+        .split(['\n', '\r'])
+        .filter(|line| !line.is_empty())
         .filter_map(move |line| {
             let is_code = open.is_none();
             let toggles =
