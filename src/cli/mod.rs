@@ -11,6 +11,7 @@ mod fix;
 mod generate;
 pub mod job_input;
 mod libs;
+mod measuring;
 mod preflight;
 mod triage;
 mod tune;

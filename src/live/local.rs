@@ -48,7 +48,14 @@ const OUTER_JOB: &[&str] = &[
     "PRTE_LAUNCHED",
 ];
 /// Settings among those, which the program will meet as well.
-const SETTINGS: &[&str] = &["PMIX_MCA_", "PMIX_PREFIX", "PMIX_INSTALL_PREFIX"];
+const SETTINGS: &[&str] = &[
+    "PMIX_MCA_",
+    "PMIX_PREFIX",
+    "PMIX_INSTALL_PREFIX",
+    "HYDRA_BINDING",
+    "HYDRA_MAPPING",
+    "HYDRA_MEMBIND",
+];
 
 /// The live test of `check`: two ranks, or one where the MPI has no launcher.
 pub fn test(facts: &mut Facts, files: &Files, seconds: f64) {
@@ -118,7 +125,10 @@ pub fn with_own_launcher(
         if rustix::process::geteuid().is_root() {
             words.push("--allow-run-as-root".into());
         }
-        words.push("--oversubscribe".into());
+        // It also stops Open MPI 5 from binding, which would change what a benchmark measures.
+        if spec.bench.is_none() || ranks > facts.host.cpus.cores {
+            words.push("--oversubscribe".into());
+        }
         keep_reporting(&mut environment);
         environment.set("OMPI_MCA_orte_default_hostfile", "none");
         environment.set("PRTE_MCA_prte_default_hostfile", "none");

@@ -59,6 +59,12 @@ pub fn main(arguments: &[String], open: fn(&Spec) -> Result<Box<dyn Mpi>>) -> Ex
 
 fn run(spec: &Spec, mpi: &mut dyn Mpi, reporter: &Reporter) -> Result<()> {
     let device = spec.gpu.as_ref().map(|plan| gpu::prepare(plan, reporter));
+    let bench_device = spec
+        .bench
+        .as_ref()
+        .map(bench::prepare)
+        .transpose()?
+        .flatten();
     reporter.stage(Stage::Init);
     let version = mpi.library_version();
     let first_line = version
@@ -87,7 +93,7 @@ fn run(spec: &Spec, mpi: &mut dyn Mpi, reporter: &Reporter) -> Result<()> {
     }
     if let Some(plan) = &spec.bench {
         reporter.stage(Stage::Benchmark);
-        bench::run(plan, mpi, reporter)?;
+        bench::run(plan, bench_device, mpi, reporter)?;
     }
     if let Some((plan, device)) = spec.gpu.as_ref().zip(device) {
         reporter.stage(Stage::Gpu);

@@ -5,12 +5,13 @@ use std::ptr::null_mut;
 use std::time::Instant;
 
 use super::abi::required;
-use super::{Buffer, MOST_MESSAGES, Message, Mpi, Result, Strides};
+use super::{Buffer, Collective, MOST_MESSAGES, Message, Mpi, Result, Strides};
 use crate::facts::live::{Failure, World};
 use crate::probe::elf::until_nul;
 use crate::text;
 
 type Address = *mut c_void;
+type Numbers = *const c_int;
 
 const TAG: c_int = 0;
 /// The longest version or error string of any ABI.
@@ -64,6 +65,13 @@ functions! {
     MPI_Allreduce(Address, Address, c_int, H, H, H);
     MPI_Allgather(Address, c_int, H, Address, c_int, H, H);
     MPI_Alltoall(Address, c_int, H, Address, c_int, H, H);
+    MPI_Reduce(Address, Address, c_int, H, H, c_int, H);
+    MPI_Scan(Address, Address, c_int, H, H, H);
+    MPI_Gather(Address, c_int, H, Address, c_int, H, c_int, H);
+    MPI_Scatter(Address, c_int, H, Address, c_int, H, c_int, H);
+    MPI_Allgatherv(Address, c_int, H, Address, Numbers, Numbers, H, H);
+    MPI_Alltoallv(Address, Numbers, Numbers, H, Address, Numbers, Numbers, H, H);
+    MPI_Reduce_scatter(Address, Address, Numbers, H, H, H);
 }
 
 pub struct Dynamic<H> {
@@ -328,5 +336,46 @@ impl<H: Copy + Default> Mpi for Dynamic<H> {
             *byte,
             *world
         ))
+    }
+
+    fn collective(&self, kind: Collective, sent: Buffer, received: Buffer) -> Result<()> {
+        use Collective::*;
+        let Handles {
+            world,
+            int: word,
+            sum,
+            ..
+        } = self.handles;
+        let (from, to, ranks) = (sent.address(), received.address(), self.world.size);
+        let (shares_sent, shares_received) = match kind {
+            Reduce | Scan => (1, 1),
+            Gather | Allgatherv(_) => (1, ranks),
+            Scatter | ReduceScatter(_) => (ranks, 1),
+            Alltoallv(_) => (ranks, ranks),
+        };
+        let count = int(sent.bytes() / shares_sent / 4);
+        assert!(count as usize * 4 * shares_received <= received.bytes());
+        let (mut counts, mut offsets) = (std::ptr::null(), std::ptr::null());
+        if let Allgatherv(shares) | Alltoallv(shares) | ReduceScatter(shares) = kind {
+            assert!(shares.counts.len() == ranks && shares.offsets.len() == ranks);
+            assert!(
+                shares.counts[ranks - 1] == count
+                    && shares.offsets[ranks - 1] == count * int(ranks - 1)
+            );
+            (counts, offsets) = (shares.counts.as_ptr(), shares.offsets.as_ptr());
+        }
+        match kind {
+            Reduce => call!(self.MPI_Reduce(from, to, count, word, sum, 0, world)),
+            Scan => call!(self.MPI_Scan(from, to, count, word, sum, world)),
+            Gather => call!(self.MPI_Gather(from, count, word, to, count, word, 0, world)),
+            Scatter => call!(self.MPI_Scatter(from, count, word, to, count, word, 0, world)),
+            Allgatherv(_) => {
+                call!(self.MPI_Allgatherv(from, count, word, to, counts, offsets, word, world))
+            }
+            Alltoallv(_) => call!(self.MPI_Alltoallv(
+                from, counts, offsets, word, to, counts, offsets, word, world
+            )),
+            ReduceScatter(_) => call!(self.MPI_Reduce_scatter(from, to, counts, word, sum, world)),
+        }
     }
 }

@@ -35,6 +35,25 @@ pub struct Strides {
     pub stride: usize,
 }
 
+/// Each rank's share of a buffer in 32-bit integers, and where it starts.
+#[derive(Clone, Copy)]
+pub struct Shares<'a> {
+    pub counts: &'a [i32],
+    pub offsets: &'a [i32],
+}
+
+/// The collectives that only the benchmark calls. They move 32-bit integers, sum them, and have root 0.
+#[derive(Clone, Copy)]
+pub enum Collective<'a> {
+    Reduce,
+    Scan,
+    Gather,
+    Scatter,
+    Allgatherv(Shares<'a>),
+    Alltoallv(Shares<'a>),
+    ReduceScatter(Shares<'a>),
+}
+
 /// Numbers of which every bit pattern is valid.
 pub trait Plain: Copy {}
 impl Plain for u8 {}
@@ -123,4 +142,11 @@ pub trait Mpi {
     fn allgather(&self, own: Buffer, all: Buffer) -> Result<()>;
     /// Both buffers hold an equal share for every rank.
     fn alltoall(&self, sent: Buffer, received: Buffer) -> Result<()>;
+
+    /// A buffer holds one share, or an equal one for every rank, as the collective needs.
+    fn collective(&self, _kind: Collective, _sent: Buffer, _received: Buffer) -> Result<()> {
+        Err(Failure::Worker(
+            "this worker lacks the rarer collectives".into(),
+        ))
+    }
 }

@@ -1,1 +1,0 @@
-//! Measuring and tuning: the driver of `bench` and `tune`.
