@@ -1,11 +1,12 @@
 //! `mpidoctor triage`.
 
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::examining::Setting;
-use super::{Common, Format};
-use crate::bundle::{self, Bundle};
+use super::{Common, Format, note};
+use crate::bundle;
 use crate::error::{Error, Result};
 use crate::facts::Facts;
 use crate::probe::{self, Subject};
@@ -41,6 +42,9 @@ pub struct Args {
 
 pub fn run(args: Args, common: &Common) -> Result<ExitCode> {
     let catalogue = common.catalogue()?;
+    if args.inputs.iter().any(|input| input == "-") && io::stdin().is_terminal() {
+        note("paste the log, then press Ctrl-D");
+    }
     let (mut bundles, logs): (Vec<PathBuf>, Vec<PathBuf>) = args
         .inputs
         .iter()
@@ -50,7 +54,7 @@ pub fn run(args: Args, common: &Common) -> Result<ExitCode> {
 
     let diagnosis = match (&bundles[..], args.program) {
         ([path], None) => {
-            let mut bundle: Bundle = bundle::read(path)?;
+            let mut bundle = bundle::read(path)?;
             add_logs(&mut bundle.facts, &logs, &catalogue)?;
             let mut diagnosis = bundle.diagnose(&catalogue);
             if diagnosis.subject.is_empty() {

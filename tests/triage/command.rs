@@ -134,3 +134,16 @@ fn a_program_decides_between_candidates() {
         .assert_first("two-mpis")
         .assert_mentions("before initializing");
 }
+
+#[test]
+fn a_failed_live_test_is_explained_by_what_it_printed() {
+    let (mpi, scratch) = (Mpi::DebianMpich, Scratch::new());
+    let check =
+        mpidoctor()
+            .mpi(mpi)
+            .args(["check", "--no-trials", "--env", "UCX_RNDV_THRESH=much"]);
+    let report = check.arg(mpi.hello(&scratch)).report();
+    report
+        .assert_first("ucx-init-failed")
+        .assert_mentions("RNDV_THRESH");
+}

@@ -13,7 +13,7 @@ mod stream;
 mod wording;
 
 use std::fs::File;
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use regex::bytes::Regex;
@@ -74,9 +74,6 @@ pub fn read(paths: &[PathBuf], catalogue: &Catalogue) -> Result<Logs> {
 pub fn open(path: &Path) -> Result<Box<dyn Read>> {
     let input: Box<dyn Read> = if path != Path::new(STANDARD_INPUT) {
         Box::new(File::open(path).map_err(|error| Error::io(path, &error))?)
-    } else if io::stdin().is_terminal() {
-        eprintln!("Paste the log, then press Ctrl-D.");
-        Box::new(io::stdin())
     } else {
         Box::new(io::stdin())
     };
