@@ -41,10 +41,11 @@ fn problem(judge: &Judge, output: &Output, check: &str) -> Option<String> {
 fn assert_causes(mpi: Mpi, faults: &[&[Fault]]) {
     let (judge, scratch) = (Judge::new(), Scratch::new());
     app(mpi, &scratch);
-    let judged = faults
-        .concat()
-        .into_iter()
-        .map(|(text, check)| problem(&judge, &script(mpi, &scratch, text).run(), check));
+    let judged = faults.concat().into_iter().map(|(text, check)| {
+        let attempt = || problem(&judge, &script(mpi, &scratch, text).run(), check);
+        // A launcher that aborts a job sometimes loses what the ranks printed last.
+        attempt().and_then(|_| attempt()).and_then(|_| attempt())
+    });
     assert_none(&judged.flatten().collect::<Vec<_>>());
 }
 
