@@ -59,9 +59,7 @@ fn rules_and_their_data_do_no_io() {
 
 #[test]
 fn only_reports_and_the_command_line_print() {
-    let mut prints = uses(PRINTS, |name| !inside(&["report/", "cli/"])(name));
-    // A prompt for a log that is typed in.
-    prints.retain(|line| !line.contains("Paste the log"));
+    let prints = uses(PRINTS, |name| !inside(&["report/", "cli/"])(name));
     assert_none(prints);
     // Ranks send their records over standard error.
     assert_none(uses(OPENS_OUTPUT, |name| {
