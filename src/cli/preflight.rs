@@ -4,9 +4,9 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use super::examining::{Setting, Spinner};
-use super::{Common, Format, job_input, note};
+use super::{Common, Format, note};
 use crate::bundle::{self, Bundle, Privacy};
-use crate::diagnosis::{Basis, Diagnosis, Finding, Severity};
+use crate::diagnosis::{Basis, Diagnosis, Finding, Severity, Verification};
 use crate::error::{Error, Result};
 use crate::examine::{Examination, first_live_limit};
 use crate::facts::launch::{LaunchLine, RankIdentity};
@@ -16,6 +16,7 @@ use crate::live::spec;
 use crate::preflight::driver::{Driver, RANK_OPTION};
 use crate::preflight::inside::{self, Outcome};
 use crate::preflight::rank::{self, Order};
+use crate::preflight::target::{self, Target};
 use crate::probe::{self, Subject, launcher};
 use crate::report::wording;
 use crate::rules::{self, Catalogue, ids};
@@ -72,48 +73,48 @@ pub fn run(args: Args, common: &Common) -> Result<ExitCode> {
         ));
     }
     let shell = args.setting.subject(common)?;
-    let input = job_input::read(&args.words, args.program.as_deref(), &shell)?;
+    let place = launcher::place(&shell.environment);
+    let target = target::read(
+        &args.words,
+        args.program.as_deref(),
+        &shell,
+        place.is_some(),
+    )?;
     let command = Preflight {
         args: &args,
         common,
         catalogue: common.catalogue()?,
     };
-    let place = launcher::place(&shell.environment);
-    let Some(first) = input
-        .subjects
-        .first()
-        .filter(|_| input.diagnosis.not_checked.is_empty())
-    else {
-        let diagnosis = Diagnosis {
-            incomplete: true,
-            ..input.diagnosis
-        };
-        let is_first_rank = place.is_none_or(|place| place.rank == 0);
-        return Ok(if is_first_rank {
-            command.print(&diagnosis)?
-        } else {
-            0
+    match (target, place) {
+        (Target::Line(line, subjects), _) => {
+            if let Some(path) = args.bundle.as_deref() {
+                bundle::destination(&FilePath::from(path))?;
+            }
+            command.drive(&line, &subjects, &shell).map(ExitCode::from)
         }
-        .into());
-    };
-    if let Some(path) = args.bundle.as_deref().filter(|_| first.line.is_some()) {
-        bundle::destination(&FilePath::from(path))?;
-    }
-    match (&first.line, place) {
-        (Some(line), _) if line.origin.is_some() => Err(Error::new(format!(
-            "{} is a batch script: put `mpidoctor preflight -- LAUNCH LINE` into it, or run `mpidoctor check` on it",
-            args.words[0]
-        ))),
-        (Some(line), _) => command
-            .drive(line, &input.subjects, &shell)
-            .map(ExitCode::from),
         // The signal that stopped the worker is not the user's.
-        (None, Some(place)) => std::process::exit(command.inside(first, place).into()),
-        (None, None) => Err(Error::new(format!(
-            "no launcher is given, and none started mpidoctor\n\
-             run `mpidoctor preflight -- srun {0}` or `srun mpidoctor preflight {0}`; `mpidoctor check {0}` tests this host",
-            first.program
+        (Target::Program(subject), Some(place)) => {
+            std::process::exit(command.inside(&subject, place).into())
+        }
+        (Target::Program(subject), None) => Err(Error::new(format!(
+            "{program} is no launcher that mpidoctor knows, and no launcher started mpidoctor\n\
+             for a program, run `mpidoctor preflight -- srun {program}` or `srun mpidoctor preflight {program}`\n\
+             for another launcher, name the program with --program; a batch script has the preflight inside it",
+            program = subject.program
         ))),
+        (Target::InContainer { .. }, Some(place)) if place.rank > 0 => Ok(ExitCode::SUCCESS),
+        (Target::InContainer { program, container }, _) => {
+            let mut diagnosis = Diagnosis {
+                subject: program.clone(),
+                incomplete: true,
+                ..Diagnosis::default()
+            };
+            let why = format!(
+                "it runs in a container ({container}); put `mpidoctor preflight` before the program, inside the container"
+            );
+            diagnosis.skip(program, why);
+            command.print(&diagnosis).map(ExitCode::from)
+        }
     }
 }
 
@@ -206,7 +207,18 @@ impl Preflight<'_> {
             deadline,
             progress: &|step| spinner.say(step),
         };
-        remedy::try_fixes(subject, first, &self.catalogue, trials).map(drop)
+        let cure = remedy::try_fixes(subject, first, &self.catalogue, trials)?;
+        if !cure.remaining.incomplete && !cure.remaining.fails_at(Severity::Error) {
+            let fixes = first
+                .diagnosis
+                .findings
+                .iter_mut()
+                .flat_map(|finding| &mut finding.fixes);
+            for fix in fixes.filter(|fix| cure.steps.iter().any(|step| step.fix == **fix)) {
+                fix.verification = Verification::Live;
+            }
+        }
+        Ok(())
     }
 
     fn inside(&self, subject: &Subject, place: RankIdentity) -> u8 {

@@ -189,6 +189,15 @@ impl<'a> Driver<'a> {
             may_queue: self.queuing_command().is_some(),
             wind_down: WIND_DOWN,
         };
-        Ok(launch::run(launch, &mut |_, _| {}))
+        let mut run = launch::run(launch, &mut |_, _| {});
+        // What srun says of the stop that this driver asked for is no evidence.
+        if let Some(stop) = run
+            .output
+            .iter()
+            .position(|line| line == "srun: forcing job termination")
+        {
+            run.output.truncate(stop);
+        }
+        Ok(run)
     }
 }

@@ -9,3 +9,4 @@ pub mod driver;
 pub mod inside;
 mod neighbours;
 pub mod rank;
+pub mod target;

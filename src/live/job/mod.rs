@@ -13,7 +13,7 @@ use super::exchange;
 use super::mpi::{Mpi, Result};
 use crate::facts::job::Record;
 use crate::facts::live::{Failure, Rank, Stage};
-use crate::probe::job::own_cpus;
+use crate::probe::job::{own_cpus, seconds_waited_for_core};
 use crate::probe::system;
 pub use links::partners;
 use rounds::Rounds;
@@ -33,6 +33,13 @@ pub struct Plan {
     pub merges: bool,
     /// MPICH over UCX's TCP can hang in MPI_Finalize, unless the ranks pause before it.
     pub pauses_after_tcp: bool,
+}
+
+/// Long enough for the last rank to leave the collective: if it still serves messages when another has begun to
+/// finalise, it will hang. Where ranks wait for a core, that takes longer.
+fn pause_before_finalize(ranks: usize) -> Duration {
+    let least = if ranks > 2 { 0.1 } else { 0.005 };
+    Duration::from_secs_f64(seconds_waited_for_core().unwrap_or(0.1).clamp(least, 0.3))
 }
 
 /// In the rank, before its worker starts: MPI_Init may end the whole launch.
@@ -87,8 +94,8 @@ pub fn run(plan: &Plan, mpi: &dyn Mpi, reporter: &Reporter) -> Result<()> {
     }
 
     exchange::run(mpi, reporter)?;
-    if plan.pauses_after_tcp && uses_tcp && mpi.world().size > 2 {
-        std::thread::sleep(Duration::from_millis(100));
+    if plan.pauses_after_tcp && uses_tcp {
+        std::thread::sleep(pause_before_finalize(mpi.world().size));
     }
     Ok(())
 }

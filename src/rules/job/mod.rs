@@ -6,6 +6,8 @@ mod map;
 mod placement;
 mod seating;
 mod silence;
+#[cfg(test)]
+mod tests;
 mod transport;
 mod variants;
 mod waiting;
@@ -37,6 +39,16 @@ struct View<'a> {
 }
 
 pub fn judge(facts: &Facts, out: &mut Diagnosis) {
+    // A node's facts exist because a rank started there. Under an mpirun, its Slurm variables count daemons.
+    if facts.job.is_some() && facts.live.run().is_none_or(|run| !run.ranks.is_empty()) {
+        let refusals = [
+            ids::TOO_FEW_SLOTS,
+            ids::LAUNCHER_NOT_FOUND,
+            ids::SLURM_PLUGIN_MISSING,
+        ];
+        out.findings
+            .retain(|finding| !refusals.contains(&finding.id));
+    }
     let Some((job, run)) = facts.job.as_ref().zip(facts.live.run()) else {
         return;
     };
@@ -102,6 +114,16 @@ fn weigh_launch(view: &View, out: &mut Diagnosis) {
     if job.is_partial {
         out.findings
             .retain(|finding| finding.id != ids::RANKS_NEVER_REPORTED);
+        for hang in out
+            .findings
+            .iter_mut()
+            .filter(|finding| finding.id == ids::MPI_HANG && !finding.fields.contains_key(EXCLUDE))
+        {
+            hang.evidence.push(
+                "These ranks may only be waiting for another node: see its line on standard error."
+                    .into(),
+            );
+        }
         let heard = fold(view.nodes.keys());
         let why = format!(
             "without MPI only {heard} could be heard; other nodes print what they find on standard error"
@@ -135,7 +157,11 @@ fn weigh_launch(view: &View, out: &mut Diagnosis) {
         .ranks
         .iter()
         .any(|rank| !matches!(rank.stage, Stage::Launch | Stage::Loading));
-    out.incomplete |= !has_reached_mpi || !run.passed() && !out.fails_at(Severity::Error);
+    // A failed GPU transfer or the race in MPI_Finalize comes after the job has been tested, and may be no error.
+    let ended_late =
+        run.ranks.iter().any(|rank| rank.stage == Stage::Gpu) || out.has(&ids::FINALIZE_RACE);
+    out.incomplete |=
+        !has_reached_mpi || !run.passed() && !ended_late && !out.fails_at(Severity::Error);
 }
 
 impl<'a> View<'a> {

@@ -7,7 +7,7 @@ use super::links::{Pair, culprits, pair};
 use super::{View, few, ids, number, shown, waiting};
 use crate::diagnosis::{Basis, Diagnosis, Finding};
 use crate::facts::job::{Record, Silence, Size, gave_up};
-use crate::facts::live::{End, Rank};
+use crate::facts::live::{End, Rank, Stage};
 
 pub fn judge(view: &View, out: &mut Diagnosis) {
     let mut cut: BTreeMap<Pair, String> = BTreeMap::new();
@@ -34,6 +34,20 @@ pub fn judge(view: &View, out: &mut Diagnosis) {
                 None => unplaced.push(describe(rank, silence, "another node")),
             },
         }
+    }
+    // A rank that has not left MPI_Init also holds up, inside their first call, those that send to it.
+    let is_starting = |rank: &&Rank| {
+        matches!(rank.stage, Stage::Launch | Stage::Loading | Stage::Init) && !has_died(rank)
+    };
+    let starting: BTreeMap<_, _> = view
+        .ranks
+        .iter()
+        .map(|(&number, &rank)| (number, rank))
+        .filter(|(_, rank)| is_starting(rank))
+        .collect();
+    if !starting.is_empty() && view.run.ranks.iter().any(has_waited) {
+        stuck = starting;
+        cut.clear();
     }
     let connections = unanswered_connections(view);
     // An MPI that waits inside connect() is stuck, but the link is the cause.

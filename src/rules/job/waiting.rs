@@ -3,13 +3,15 @@
 use std::collections::BTreeSet;
 
 use super::{EXCLUDE, View, ids, shown};
-use crate::diagnosis::Diagnosis;
+use crate::diagnosis::{Basis, Diagnosis, Finding};
+use crate::facts::job::Record;
 use crate::facts::live::{End, Rank, Run, Stage};
 use crate::rules::mpi::live::symptoms;
 
 type Test<'a> = &'a dyn Fn(&Rank) -> bool;
 
 pub fn judge(view: &View, out: &mut Diagnosis) {
+    finalize_race(view, out);
     if out.has(&ids::PAIR_CANNOT_TALK)
         || out
             .findings
@@ -62,7 +64,8 @@ pub fn judge(view: &View, out: &mut Diagnosis) {
     let outlived = |rank: &&Rank| {
         rank.finished()
             || rank.end == Some(End::Deadline)
-            || rank.end == Some(End::Cancelled) && view.run.end == Some(End::Cancelled)
+            || matches!(rank.end, None | Some(End::Cancelled))
+                && view.run.end == Some(End::Cancelled)
     };
     let survivors: BTreeSet<_> = view
         .run
@@ -90,6 +93,37 @@ pub fn judge(view: &View, out: &mut Diagnosis) {
             *finding = view.exclude(finding.clone(), &hosts);
         }
     }
+}
+
+/// MPICH over UCX's TCP can hang at random in MPI_Finalize, when all work is done.
+fn finalize_race(view: &View, out: &mut Diagnosis) {
+    let ranks = || view.run.ranks.iter().filter(|rank| !rank.finished());
+    let flushes = |rank: &Rank| {
+        rank.frames
+            .iter()
+            .any(|frame| frame.library.name().starts_with("libucp."))
+    };
+    let has_tcp = view
+        .records()
+        .any(|(_, record)| matches!(record, Record::Link(link) if link.tcp.is_some()));
+    let is_mpich = view.facts.mpi().is_some_and(|mpi| mpi.family.is_mpich());
+    if !is_mpich
+        || !has_tcp
+        || !ranks().all(|rank| rank.stage == Stage::Finalize)
+        || !ranks().any(flushes)
+    {
+        return;
+    }
+    let hang = out
+        .findings
+        .extract_if(.., |finding| finding.id == ids::MPI_HANG)
+        .last();
+    out.findings.extend(hang.map(|hang| {
+        Finding::new(ids::FINALIZE_RACE)
+            .basis(Basis::Live)
+            .area(&hang.area)
+            .more_evidence(hang.evidence)
+    }));
 }
 
 /// Makes the hang of these ranks the job's only one.
