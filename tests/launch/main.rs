@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod guarded;
 mod lines;
 mod matrix;
 mod reader;

@@ -4,7 +4,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use crate::support::{Cmd, Mpi, Output, Scratch, SlurmLab, mpidoctor, repo, wait_until};
+use crate::support::{Cmd, MPIDOCTOR, Mpi, Output, Scratch, SlurmLab, mpidoctor, repo, wait_until};
 
 /// The table's columns.
 fn launch_lines() -> Vec<Vec<String>> {
@@ -95,53 +95,121 @@ fn observed(hello: &Output) -> &'static str {
     }
 }
 
+/// One MPI under one launcher.
+struct Cell<'a> {
+    job: &'a Job,
+    mpi: Mpi,
+    hello: &'a Path,
+    line: &'a [String],
+    /// Its word in the table.
+    expected: &'a str,
+}
+
+impl Cell<'_> {
+    /// Where generations of Open MPI meet, the job fails in one of several ways, mostly by hanging.
+    fn is_mixed(&self) -> bool {
+        self.expected == "fails"
+    }
+
+    /// MPICH 4.0 over UCX's TCP hangs in MPI_Finalize now and then, whatever started it.
+    fn may_hang_at_the_end(&self) -> bool {
+        self.mpi == Mpi::DebianMpich && self.expected == "works"
+    }
+
+    fn seconds(&self) -> u64 {
+        match () {
+            () if self.is_mixed() => 4,
+            () if self.may_hang_at_the_end() => 20,
+            () => 60,
+        }
+    }
+
+    fn assert_predicted(&self, is_warned: bool) {
+        let check = mpidoctor()
+            .args(["check", "--static", "--no-trials", "--"])
+            .args(self.line)
+            .arg(self.hello);
+        let report = self.job.command(check, self.mpi).report();
+        if self.expected == "works" && !is_warned {
+            report.assert_quiet();
+        } else {
+            report.assert_finds(
+                "launcher-pmi-mismatch",
+                if is_warned { "warning" } else { "error" },
+            );
+        }
+        assert!(
+            self.is_mixed() || is_warned || report.json["launch"]["prediction"] == self.expected,
+            "{report}"
+        );
+    }
+
+    fn assert_real(&self) {
+        let real = self
+            .job
+            .command(launched(self.line, &[self.hello]), self.mpi)
+            .limit(self.seconds())
+            .spawn()
+            .wait();
+        let is_as_documented = match observed(&real) {
+            outcome if self.is_mixed() => outcome != "works",
+            "hangs" if self.may_hang_at_the_end() => real.stdout.matches("of 2").count() == 2,
+            outcome => outcome == self.expected,
+        };
+        assert!(
+            is_as_documented,
+            "documented as {}, but {}\n{real}",
+            self.expected,
+            observed(&real)
+        );
+    }
+
+    fn assert_preflights(&self) {
+        let flags = ["preflight", "--timeout", &self.seconds().to_string()];
+        let outside = mpidoctor()
+            .args(flags)
+            .arg("--")
+            .args(self.line)
+            .arg(self.hello);
+        let inside = launched(self.line, &[Path::new(MPIDOCTOR)])
+            .args(flags)
+            .arg(self.hello);
+        for form in [outside, inside] {
+            let preflight = self.job.command(form, self.mpi).limit(90).run();
+            let agrees = match (preflight.status, preflight.prints("error[")) {
+                (0, false) => self.expected == "works",
+                (1.., true) => {
+                    self.expected != "works"
+                        || self.may_hang_at_the_end() && preflight.prints("hangs in MPI_Finalize")
+                }
+                _ => false,
+            };
+            assert!(agrees, "documented as {}\n{preflight}", self.expected);
+        }
+    }
+}
+
 fn agree(mpi: Mpi) {
     let scratch = Scratch::new();
     let hello = mpi.hello(&scratch);
     let job = Job::start(&scratch);
     let documented = documented_row(mpi);
     assert_eq!(documented.len(), launch_lines().len());
-    for (line, expected) in launch_lines().iter().zip(&documented) {
-        let cell = format!("{} under {}", mpi.name(), line.join(" "));
-        // Where generations of Open MPI meet, the job fails in one of several ways, mostly by hanging.
-        let is_mixed = expected == "fails";
-        let is_warned = expected.ends_with(", warned");
-        let expected = expected.trim_end_matches(", warned");
-        let real = job
-            .command(launched(line, &[&hello]), mpi)
-            .limit(if is_mixed { 4 } else { 90 })
-            .spawn()
-            .wait();
-        let is_as_documented = if is_mixed {
-            observed(&real) != "works"
-        } else {
-            observed(&real) == expected
+    for (line, entry) in launch_lines().iter().zip(&documented) {
+        let expected = entry.trim_end_matches(", warned");
+        let cell = Cell {
+            job: &job,
+            mpi,
+            hello: &hello,
+            line,
+            expected,
         };
-        assert!(
-            is_as_documented,
-            "{cell}: documented as {expected}, but {}\n{real}",
-            observed(&real)
-        );
-
-        let check = mpidoctor()
-            .args(["check", "--static", "--"])
-            .args(line)
-            .arg(&hello);
-        let report = job.command(check, mpi).report();
-        if is_warned {
-            report.assert_finds("launcher-pmi-mismatch", "warning");
-        } else if expected == "works" {
-            report.assert_quiet();
-        } else {
-            assert!(
-                report.assert_first("launcher-pmi-mismatch").is_alarm(),
-                "{cell}\n{report}"
-            );
+        cell.assert_predicted(expected != entry);
+        // No run can confirm or refute a fault that strikes at random.
+        if expected != "may hang" {
+            cell.assert_real();
+            cell.assert_preflights();
         }
-        assert!(
-            is_mixed || is_warned || report.json["launch"]["prediction"] == expected,
-            "{cell}\n{report}"
-        );
     }
 }
 

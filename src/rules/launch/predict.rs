@@ -132,7 +132,7 @@ fn open_mpi_5(starter: Starter, server: Server) -> Outcome {
             },
             _,
         ) => Outcome::Doubtful(
-            "This mpirun is of Open MPI 3 or 4. Some builds of it start Open MPI 5; under others the job hangs across nodes.",
+            "This mpirun is of Open MPI 3 or 4. Some builds of it start Open MPI 5; under others the job may hang across nodes.",
         ),
         (_, Server::Pmix) => Outcome::Works,
         _ => Outcome::Singletons,
