@@ -66,9 +66,13 @@ fn open<'a>(mut stream: impl Read + 'a) -> io::Result<(Vec<u8>, impl Read + 'a)>
 }
 
 pub fn starts_like_a_bundle(stream: impl Read) -> bool {
-    // Looser than `START`, so that a damaged bundle is refused and not taken for a log.
-    open(stream)
-        .is_ok_and(|(start, _)| memchr::memmem::find(&start, b"\"mpidoctor_bundle\"").is_some())
+    // Looser than `START`, so that a bundle that is damaged, or whose keys were sorted, is refused
+    // and not taken for a log.
+    open(stream).is_ok_and(|(start, _)| {
+        let start = String::from_utf8_lossy(&start);
+        start.contains("\"mpidoctor_bundle\"")
+            || start.contains("\"checksum\"") && start.contains("\"facts\"")
+    })
 }
 
 pub fn decode(stream: impl Read) -> Result<Bundle, String> {
