@@ -7,7 +7,7 @@ use super::cuda::{self, Cuda, IpcHandle};
 use super::pairs::Partner;
 use crate::facts::gpu::{Bandwidth, Memory, Record, Span, Step, Strided};
 use crate::live::mpi::{Buffer, Result, Strides};
-use crate::probe::system;
+use crate::probe::job::seconds_waited_for_core;
 
 /// Large enough that latency is a small part even on NVLink.
 const BANDWIDTH_BYTES: usize = 16 << 20;
@@ -162,6 +162,7 @@ pub fn bandwidth(lab: &Lab, span: Span) -> Result<()> {
         return Ok(());
     };
     let rate = |seconds: f64| BANDWIDTH_BYTES as f64 / seconds / 1e9;
+    let seconds_without_a_core = || seconds_waited_for_core().unwrap_or(0.0);
     let (started, waited) = (Instant::now(), seconds_without_a_core());
     let measured = Bandwidth {
         span,
@@ -181,16 +182,4 @@ pub fn bandwidth(lab: &Lab, span: Span) -> Result<()> {
         lab.report(Record::Bandwidth(measured));
     }
     Ok(())
-}
-
-/// How long this thread has been ready to run but not running.
-fn seconds_without_a_core() -> f64 {
-    let nanoseconds = || {
-        system::read_text("/proc/thread-self/schedstat")?
-            .split(' ')
-            .nth(1)?
-            .parse::<f64>()
-            .ok()
-    };
-    nanoseconds().unwrap_or(0.0) / 1e9
 }

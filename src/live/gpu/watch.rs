@@ -17,8 +17,8 @@ use crate::live::event::{Event, Reporter};
 use crate::live::mpi::global_symbol;
 use crate::text;
 
-/// A step takes well under a second.
-const PATIENCE: Duration = Duration::from_secs(20);
+/// A step takes well under a second. This must pass before the whole worker's deadline does.
+const PATIENCE: Duration = Duration::from_secs(12);
 
 /// The fixed arguments of Open MPI's `opal_show_help`.
 type ShowHelp = unsafe extern "C" fn(*const c_char, *const c_char, c_int) -> c_int;

@@ -77,7 +77,8 @@ pub fn add(case: &Case, out: &mut Diagnosis) {
             .iter()
             .filter(|(cell, _)| cell.memory == memory)
             .map(|(_, outcome)| outcome);
-        Some(format!("{memory} memory {}", own.max()?))
+        let worst = own.max_by_key(|&outcome| (!matches!(outcome, Outcome::NotRun(_)), outcome));
+        Some(format!("{memory} memory {}", worst?))
     });
     out.area("gpu", results.collect::<Vec<_>>().join("; "));
     exhibits(case, out);
