@@ -2,6 +2,7 @@
 
 mod bisection;
 mod candidates;
+mod readme;
 mod shells;
 #[path = "../support/mod.rs"]
 mod support;
