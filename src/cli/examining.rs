@@ -144,7 +144,8 @@ impl Examining {
             catalogue: &catalogue,
             node: node.as_ref(),
         };
-        let input = job_input::read(words, self.program.as_deref(), &self.subject(common)?)?;
+        let shell = self.subject(common)?;
+        let input = job_input::read(words, self.program.as_deref(), &shell)?;
         let mut examined = Examined {
             facts: Vec::new(),
             diagnosis: input.diagnosis,
@@ -173,6 +174,12 @@ impl Examining {
                     .cures
                     .push(remedy::try_fixes(subject, &mut first, &catalogue, trials)?);
             }
+            remedy::script::say_where(
+                subject,
+                &shell.environment,
+                &mut first.diagnosis,
+                examined.cures.last_mut(),
+            );
             if input.subjects.len() > 1 {
                 let name = FilePath::from(subject.program.as_str()).name();
                 first

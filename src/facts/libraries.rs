@@ -197,11 +197,20 @@ impl Libraries {
 
     /// The library and all that it needs, nearest first.
     pub fn closure(&self, root: LibraryId) -> Vec<LibraryId> {
-        let mut seen = std::collections::HashSet::from([root]);
-        let mut order = vec![root];
+        self.closure_of(vec![root])
+    }
+
+    /// The same for several libraries.
+    pub fn closure_of(&self, mut order: Vec<LibraryId>) -> Vec<LibraryId> {
+        let mut seen = vec![false; self.all.len()];
+        let mut is_new = |id: LibraryId| {
+            seen.get_mut(id)
+                .is_some_and(|seen| !std::mem::replace(seen, true))
+        };
+        order.retain(|&root| is_new(root));
         let mut next = 0;
         while let Some(&id) = order.get(next) {
-            order.extend(self[id].needs.iter().filter(|&&need| seen.insert(need)));
+            order.extend(self[id].needs.iter().filter(|&&need| is_new(need)));
             next += 1;
         }
         order

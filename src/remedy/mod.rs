@@ -3,6 +3,7 @@
 mod bisect;
 mod candidates;
 mod lab;
+pub mod script;
 mod search;
 
 use std::time::{Duration, Instant};

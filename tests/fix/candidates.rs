@@ -117,3 +117,24 @@ fn the_label_says_how_a_fix_was_tried() {
     assert_eq!(verification(&["--static"]), "model");
     assert_eq!(verification(&["--no-trials"]), "none");
 }
+
+#[test]
+fn a_fix_that_a_batch_script_would_undo_says_where_it_belongs() {
+    let scratch = built("hello app");
+    let script = |line: &str| {
+        scratch.write(
+            "job.sbatch",
+            format!("#!/bin/bash\n#SBATCH -n 2\n{line}\nmpirun.mpich -n 2 ./app\n"),
+        )
+    };
+    script("export UCX_TLS=nosuch");
+    doctor(&scratch, &["fix", "job.sbatch"])
+        .run()
+        .assert_prints("the script sets UCX_TLS itself");
+    script("");
+    doctor(&scratch, &["fix", "job.sbatch"])
+        .env("UCX_TLS", "nosuch")
+        .run()
+        .assert_prints("UCX_TLS")
+        .assert_lacks("in the script");
+}

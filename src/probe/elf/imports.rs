@@ -22,57 +22,70 @@ pub struct Import<'a> {
 impl ElfFile {
     /// Each import once. A variable that a program copies out of a library counts as one.
     pub fn imports(&self) -> Vec<Import<'_>> {
-        let copy = match self.machine() {
-            Machine::Aarch64 => R_AARCH64_COPY,
-            Machine::Ppc64le => R_PPC64_COPY,
-            _ => R_X86_64_COPY,
-        };
         let versions: HashMap<_, _> = self
             .dynamic
             .needed_versions
             .iter()
             .map(|need| (need.index, need))
             .collect();
-        let symbols = &self.bytes()[self.dynamic.symbols.clone()];
+        let import = |&(index, is_lazy): &(usize, bool)| {
+            let symbol = self.symbol(index).filter(|symbol| !symbol.is_local())?;
+            let version = self
+                .version_entry(index)
+                .and_then(|entry| versions.get(&(entry & 0x7fff)).copied());
+            Some(Import {
+                symbol,
+                version,
+                is_lazy,
+            })
+        };
+        self.imported
+            .get_or_init(|| self.find_imported())
+            .iter()
+            .filter_map(import)
+            .collect()
+    }
+
+    /// The index of each imported symbol, and whether it is bound lazily.
+    fn find_imported(&self) -> Vec<(usize, bool)> {
+        let copy = match self.machine() {
+            Machine::Aarch64 => R_AARCH64_COPY,
+            Machine::Ppc64le => R_PPC64_COPY,
+            _ => R_X86_64_COPY,
+        };
+        let symbols = self.bytes()[self.dynamic.symbols.clone()]
+            .as_chunks::<24>()
+            .0;
         // Relative relocations come first, name no symbol, and are most of a large library's.
         let relative = self.dynamic.value(tag::DT_RELACOUNT).unwrap_or(0) as usize;
-        let eager = self
-            .relocations(tag::DT_RELA, tag::DT_RELASZ)
-            .skip(relative)
-            .map(|entry| (entry, false));
-        let is_lazy = !self.dynamic.binds_now();
-        let calls = self
-            .relocations(tag::DT_JMPREL, tag::DT_PLTRELSZ)
-            .map(|entry| (entry, is_lazy));
+        let mut eager = self.relocations(tag::DT_RELA, tag::DT_RELASZ);
+        if let Some(last) = relative.checked_sub(1) {
+            eager.nth(last);
+        }
+        let calls = self.relocations(tag::DT_JMPREL, tag::DT_PLTRELSZ);
 
-        let mut seen = Vec::new();
-        let mut imports = Vec::new();
-        for (entry, is_lazy) in eager.chain(calls) {
-            let (kind, index) = (
-                read::<u32>(entry, 8),
-                read::<u32>(entry, 12).unwrap_or(0) as usize,
-            );
-            let is_undefined = read::<u16>(symbols, index * 24 + 6).map(|section| section == 0);
-            if index == 0 || !is_undefined.is_some_and(|undefined| undefined || kind == Some(copy))
-            {
-                continue;
-            }
-            seen.resize(seen.len().max(index + 1), false);
-            if std::mem::replace(&mut seen[index], true) {
-                continue;
-            }
-            if let Some(symbol) = self.symbol(index).filter(|symbol| !symbol.is_local()) {
-                let version = self
-                    .version_entry(index)
-                    .and_then(|entry| versions.get(&(entry & 0x7fff)).copied());
-                imports.push(Import {
-                    symbol,
-                    version,
-                    is_lazy,
-                });
+        let mut seen = vec![true];
+        let mut imported = Vec::new();
+        for (entries, is_lazy) in [(eager, false), (calls, !self.dynamic.binds_now())] {
+            for entry in entries {
+                let word = |at: usize| {
+                    u32::from_le_bytes([entry[at], entry[at + 1], entry[at + 2], entry[at + 3]])
+                };
+                let (kind, index) = (word(8), word(12) as usize);
+                let Some(symbol) = symbols
+                    .get(index)
+                    .filter(|_| seen.get(index) != Some(&true))
+                else {
+                    continue;
+                };
+                if symbol[6..8] == [0, 0] || kind == copy {
+                    seen.resize(seen.len().max(index + 1), false);
+                    seen[index] = true;
+                    imported.push((index, is_lazy));
+                }
             }
         }
-        imports
+        imported
     }
 
     /// The address of each pointer that the loader relocates, with the address that it points to.

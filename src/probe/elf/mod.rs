@@ -10,6 +10,7 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
+use std::sync::OnceLock;
 
 use goblin::container::{Container, Ctx, Endian};
 use goblin::elf::program_header::{PT_INTERP, PT_LOAD, PT_NOTE};
@@ -65,6 +66,8 @@ pub struct ElfFile {
     pub segments: Vec<ProgramHeader>,
     /// Empty for a static program.
     pub dynamic: Dynamic,
+    /// Several probes ask for the imports, and finding them means reading every relocation.
+    imported: OnceLock<Vec<(usize, bool)>>,
 }
 
 impl ElfFile {
@@ -120,6 +123,7 @@ impl ElfFile {
             header,
             segments,
             dynamic: Dynamic::default(),
+            imported: OnceLock::new(),
         };
         elf.dynamic = Dynamic::read(&elf)?;
         Ok(elf)

@@ -123,10 +123,12 @@ pub fn is_in_use(facts: &Facts, id: LibraryId) -> bool {
             is_allowed(library)
         }
         LoadStage::Plugin(PluginHost::OpenMpi) => {
-            let mut components = libraries
+            let components = libraries
                 .iter()
                 .filter(|(_, other)| component(other).is_some() && is_allowed(other));
-            components.any(|(other, _)| libraries.closure(other).contains(&id))
+            libraries
+                .closure_of(components.map(|(other, _)| other).collect())
+                .contains(&id)
         }
         LoadStage::Plugin(_) => libraries
             .ancestry(id)

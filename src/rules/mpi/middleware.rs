@@ -46,7 +46,7 @@ pub fn judge(facts: &Facts, out: &mut Diagnosis) {
             effect.caused_by = Some(finding.id.clone());
             severity = severity.max(effect.severity);
         }
-        out.add(finding.severity(severity));
+        out.add(finding.severity(severity).area("libraries"));
     }
 }
 

@@ -22,7 +22,7 @@ pub fn judge(facts: &Facts, out: &mut Diagnosis) {
         .or_else(|| foreign(ToolKind::Mpiexec))
         .filter(|_| facts.launch.line.is_none());
     if let Some(tool) = launcher {
-        out.add(foreign_launcher(mpi, tool, &facts.stack.tools));
+        out.add(foreign_launcher(mpi, tool, &facts.stack.tools).area("launch"));
     }
     if let Some(tool) = foreign(ToolKind::Mpicc) {
         out.add(Finding::new(ids::MPICC_FROM_OTHER_MPI).evidence(comparison(mpi, tool)));
