@@ -25,6 +25,7 @@ fn its_report_is_what_check_prints() {
         .unwrap();
     let shown: Vec<_> = example
         .lines()
+        .skip(1)
         .filter(|line| !line.starts_with('$') && !line.contains("...") && !line.contains(" s)"))
         .collect();
     assert!(shown.len() > 8);
