@@ -11,7 +11,7 @@ fn main() -> io::Result<()> {
     let mut pages = BTreeMap::new();
     for family in fs::read_dir(root.join("checks"))? {
         let family = family?.path();
-        if !family.is_dir() || family.ends_with("tables") || family.ends_with("log-signatures") {
+        if !family.is_dir() || family.ends_with("tables") {
             continue;
         }
         for page in fs::read_dir(&family)? {
@@ -26,18 +26,13 @@ fn main() -> io::Result<()> {
     for (id, page) in &pages {
         let constant = id.to_uppercase().replace('-', "_");
         let family = stem(page.parent().expect("inside a family"));
-        let extra = root.join(format!("checks/log-signatures/{id}.toml"));
-        let mut text = format!("include_str!({page:?})");
-        if extra.exists() {
-            text = format!("concat!({text}, \"\\n\", include_str!({extra:?}))");
-        }
         let _ = writeln!(
             ids,
             "pub const {constant}: CheckId = CheckId::built_in({id:?});"
         );
         let _ = writeln!(
             sources,
-            "Source {{ id: {id:?}, family: {family:?}, text: {text} }},"
+            "Source {{ id: {id:?}, family: {family:?}, text: include_str!({page:?}) }},"
         );
     }
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("set by cargo"));

@@ -74,14 +74,7 @@ fn add_folder(catalogue: &mut Catalogue, root: &Path, is_named: bool) -> Result<
             Err(_) => {}
         }
     }
-    // A page comes before the signatures that are added to it.
-    files.sort_by_cached_key(|path| {
-        (
-            path.parent()
-                .is_some_and(|up| up.ends_with("log-signatures")),
-            path.clone(),
-        )
-    });
+    files.sort();
     files
         .iter()
         .try_for_each(|path| add_file(catalogue, path, is_named))

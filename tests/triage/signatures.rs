@@ -3,7 +3,6 @@
 use mpidoctor::facts::log::Role;
 
 use crate::judge::{CATALOGUE, Judge, assert_none};
-use crate::support::repo;
 
 #[test]
 fn every_signature_is_complete() {
@@ -60,16 +59,4 @@ fn every_example_leads_to_its_check() {
         }
     }
     assert_none(&problems);
-}
-
-#[test]
-fn every_file_of_signatures_has_its_page() {
-    for entry in std::fs::read_dir(repo("checks/log-signatures"))
-        .into_iter()
-        .flatten()
-    {
-        let path = entry.unwrap().path();
-        let id = path.file_stem().unwrap().to_str().unwrap();
-        assert!(CATALOGUE.page(&id.into()).is_some(), "{id} has no page");
-    }
 }
