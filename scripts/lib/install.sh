@@ -44,6 +44,21 @@ conda_prefix() {
     echo "$*" >"$prefix/.specs"
 }
 
+# conda_files NAME PACKAGE=VERSION=BUILD...: the same without dependencies, which a package given by its address skips.
+conda_files() {
+    local name=$1 spec address addresses=()
+    shift
+    [[ -f $STACKS/$name/.builds && $(<"$STACKS/$name/.builds") == "$*" ]] && return
+    need_micromamba
+    for spec; do
+        address=$(micromamba search --json --override-channels --channel conda-forge "$spec" | sed -n 's/^ *"url": "\(.*\)",*$/\1/p')
+        [[ $address ]] || die "conda-forge has no $spec"
+        addresses+=("${address%%$'\n'*}")
+    done
+    conda_prefix "$name" "${addresses[@]}"
+    echo "$*" >"$STACKS/$name/.builds"
+}
+
 # python_tools NAME REQUIREMENT...: the PyPI packages, in the virtual environment $STACKS/NAME.
 python_tools() {
     local prefix=$STACKS/$1

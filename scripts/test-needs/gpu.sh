@@ -4,15 +4,14 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 source scripts/lib/install.sh
-channel=https://conda.anaconda.org/conda-forge
 
-conda_prefix cuda-lammps-2024 $channel/linux-64/lammps-2024.08.29-cuda129_py313_h61b6173_mpi_mpich_9.conda
-conda_prefix cuda-lammps-2025 $channel/linux-64/lammps-2025.07.22-cuda134_py313_h94d7e9b_mpi_openmpi_6.conda
-conda_prefix cuda-gromacs-2026 $channel/linux-64/gromacs-2026.3-mpi_openmpi_cuda_h56f47eb_0.conda
-conda_prefix cuda-tools \
-    $channel/linux-64/cuda-cuobjdump-12.9.82-hffce074_1.conda \
-    $channel/linux-64/cuda-nvcc-tools-12.9.86-he02047a_2.conda \
-    $channel/noarch/cuda-driver-dev_linux-64-12.9.79-h3f2d84a_0.conda
+conda_files cuda-lammps-2024 lammps=2024.08.29=cuda129_py313_h61b6173_mpi_mpich_9
+conda_files cuda-lammps-2025 lammps=2025.07.22=cuda134_py313_h94d7e9b_mpi_openmpi_6
+conda_files cuda-gromacs-2026 gromacs=2026.3=mpi_openmpi_cuda_h56f47eb_0
+conda_files cuda-tools \
+    cuda-cuobjdump=12.9.82=hffce074_1 \
+    cuda-nvcc-tools=12.9.86=he02047a_2 \
+    cuda-driver-dev_linux-64=12.9.79=h3f2d84a_0
 
 if [[ ! -e $STACKS/rocrand/librocrand.so.1 ]]; then
     unpacked=$(mktemp -d)
