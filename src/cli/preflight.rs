@@ -294,19 +294,13 @@ impl Preflight<'_> {
     fn conclude(
         &self,
         Examination {
-            mut facts,
+            facts,
             mut diagnosis,
         }: Examination,
     ) -> Result<u8> {
         rules::job::list_nodes_to_exclude(&mut diagnosis);
         let status = self.print(&diagnosis)?;
         if let Some(path) = &self.args.bundle {
-            for variant in facts.job.iter_mut().flat_map(|job| &mut job.variants) {
-                variant
-                    .facts
-                    .environment
-                    .retain(|name, _| bundle::may_hold(name));
-            }
             bundle::write(
                 FilePath::from(path.as_str()),
                 Bundle::new(&facts, &diagnosis),

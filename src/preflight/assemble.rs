@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
 use crate::facts::Facts;
-use crate::facts::job::{Job, Record, Variant, fingerprint, gave_up, host_list};
+use crate::facts::job::{Job, Record, Variant, fingerprint, gave_up};
 use crate::facts::live::{End, Live, Run};
+use crate::hostlist;
 use crate::live::spec;
 
 /// The facts of further kinds of nodes are not kept; the rules say so.
@@ -36,7 +37,7 @@ pub fn assemble(own: Vec<Facts>, mut run: Run) -> Facts {
                 job.planned_hosts = survey
                     .planned_hosts
                     .as_deref()
-                    .and_then(host_list::expand)
+                    .and_then(hostlist::expand)
                     .unwrap_or_default();
                 job.planned_ranks = survey
                     .planned_ranks
@@ -161,7 +162,7 @@ fn repeated_counts(list: &str) -> Option<Vec<usize>> {
         let times = times
             .parse()
             .ok()
-            .filter(|&times| times <= host_list::MOST_HOSTS - counts.len())?;
+            .filter(|&times| times <= hostlist::MOST_HOSTS - counts.len())?;
         counts.extend(std::iter::repeat_n(
             usize::try_from(count.parse::<u32>().ok()?).ok()?,
             times,

@@ -47,6 +47,13 @@ fn table(header: &[String], rows: &[Vec<String>], indent: usize, page: &mut Page
     let is_numeric: Vec<_> = (0..columns)
         .map(|column| rows.iter().filter_map(|row| row.get(column)).all(is_number))
         .collect();
+    // Columns of words that leave the last one no room are run together instead.
+    let leading: usize = widths.iter().rev().skip(1).map(|width| width + 2).sum();
+    if indent + leading > page.width - 8 && !is_numeric.contains(&true) {
+        return rows
+            .iter()
+            .for_each(|row| page.paragraph(indent, indent + 4, &row.join("  ")));
+    }
     for row in all() {
         let pad = |(column, cell): (usize, &String)| match (is_numeric[column], widths[column]) {
             (true, width) => format!("{:>width$}  ", printable(cell)),

@@ -1,6 +1,5 @@
 //! What a preflight saw across a job.
 
-pub mod host_list;
 mod link;
 mod network;
 mod placement;

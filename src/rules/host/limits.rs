@@ -106,7 +106,7 @@ pub fn open_files(facts: &Facts, plan: &Plan) -> Option<Finding> {
                 "{ranks} ranks on a node need {needed} at the least, and fail if the launcher or the network opens a few more for each"
             ),
         )
-    } else if plan.ranks_per_node.is_none() && soft < base + each * cores {
+    } else if plan.ranks_per_node.is_none() && soft < base + each * cores.min(8192) {
         (
             Severity::Warning,
             format!(

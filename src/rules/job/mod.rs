@@ -17,7 +17,7 @@ use std::collections::{BTreeSet, HashMap};
 use super::ids;
 use crate::diagnosis::{Diagnosis, Finding, Fix, FixKind, Severity};
 use crate::facts::Facts;
-use crate::facts::job::{Job, Node, Record, host_list};
+use crate::facts::job::{Job, Node, Record};
 use crate::facts::launch::LauncherKind;
 use crate::facts::live::{Rank, Run, Stage};
 use crate::hostlist::fold;
@@ -86,7 +86,7 @@ pub fn list_nodes_to_exclude(out: &mut Diagnosis) {
         .iter()
         .filter(|finding| finding.severity > Severity::Note);
     let lists = alarms.filter_map(|finding| finding.fields.get(EXCLUDE)?.as_str());
-    let hosts: BTreeSet<_> = lists.filter_map(host_list::expand).flatten().collect();
+    let hosts: BTreeSet<_> = lists.filter_map(hostlist::expand).flatten().collect();
     out.field(EXCLUDE, (!hosts.is_empty()).then(|| fold(hosts)));
 }
 
