@@ -20,6 +20,7 @@ use crate::facts::Facts;
 use crate::facts::job::{Job, Node, Record};
 use crate::facts::launch::LauncherKind;
 use crate::facts::live::{Rank, Run, Stage};
+use crate::hostlist;
 use crate::hostlist::fold;
 use crate::text::{count, shell_word};
 
