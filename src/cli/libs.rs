@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use super::examining::Setting;
 use super::{Common, print};
 use crate::error::Result;
+use crate::probe::elf::Links;
 use crate::probe::{self, Subject, loader};
 use crate::report::libraries::Listing;
 
@@ -51,10 +52,17 @@ enum Format {
 }
 
 pub fn run(args: Args, common: &Common) -> Result<ExitCode> {
-    let (mut facts, mut loader) = probe::load(&Subject {
+    let needs_real_paths = args.plugins || matches!(args.format, Format::Json);
+    let links = if needs_real_paths {
+        Links::Resolved
+    } else {
+        Links::Kept
+    };
+    let subject = Subject {
         program: args.target,
         ..args.setting.subject(common)?
-    })?;
+    };
+    let (mut facts, mut loader) = probe::load(&subject, links)?;
     if args.plugins {
         probe::load_plugins(&mut facts, &mut loader);
     }

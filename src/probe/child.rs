@@ -14,6 +14,8 @@ use crate::{interrupt, text};
 
 /// How long a launcher gets to remove its ranks and files before it is killed.
 const GRACE: Duration = Duration::from_millis(2500);
+/// mpirun exits just before the srun that it started. Killed, that srun leaves a step that delays the next launch.
+const LEAVING_TIME: Duration = Duration::from_millis(300);
 const MOST_OUTPUT: usize = 16 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -215,7 +217,7 @@ pub fn children() -> Vec<Pid> {
 }
 
 fn end_orphans(inherited: &[Pid]) {
-    let give_up = Instant::now() + GRACE;
+    let (kill_from, give_up) = (Instant::now() + LEAVING_TIME, Instant::now() + GRACE);
     loop {
         let orphans: Vec<_> = children()
             .into_iter()
@@ -225,7 +227,9 @@ fn end_orphans(inherited: &[Pid]) {
             return;
         }
         for orphan in orphans {
-            let _ = rustix::process::kill_process(orphan, Signal::KILL);
+            if Instant::now() >= kill_from {
+                let _ = rustix::process::kill_process(orphan, Signal::KILL);
+            }
             let _ = rustix::process::waitpid(Some(orphan), WaitOptions::NOHANG);
         }
         std::thread::sleep(Duration::from_millis(1));

@@ -21,6 +21,7 @@ use crate::error::Result;
 use crate::facts::launch::LaunchLine;
 use crate::facts::libraries::{LoadStage, PROGRAM};
 use crate::facts::{Environment, Facts, FilePath, Request};
+use elf::Links;
 use loader::{Files, Loader};
 
 /// One program in one setting: all that the probes start from.
@@ -44,7 +45,7 @@ pub fn gather(subject: &Subject) -> Result<(Facts, Files)> {
 
 /// The same, where `stand_in` puts another node's facts in the place of this host's.
 pub fn gather_on(subject: &Subject, stand_in: &dyn Fn(&mut Facts)) -> Result<(Facts, Files)> {
-    let (mut facts, mut loader) = load(subject)?;
+    let (mut facts, mut loader) = load(subject, Links::Resolved)?;
     load_plugins(&mut facts, &mut loader);
     loader.bind();
     mpi_stack::complete(&mut facts, &loader);
@@ -64,7 +65,7 @@ pub fn gather_on(subject: &Subject, stand_in: &dyn Fn(&mut Facts)) -> Result<(Fa
 }
 
 /// The program with its start-up libraries and extension modules, which are still in the loader.
-pub fn load(subject: &Subject) -> Result<(Facts, Loader)> {
+pub fn load(subject: &Subject, links: Links) -> Result<(Facts, Loader)> {
     let mut environment = launcher::rank_environment(subject);
     let target = target::resolve(&Subject {
         environment: environment.clone(),
@@ -79,6 +80,7 @@ pub fn load(subject: &Subject) -> Result<(Facts, Loader)> {
         &target.executable,
         &environment,
         &subject.directory,
+        links,
     )?;
     for extension in &target.extensions {
         loader.open(&extension.to_string(), PROGRAM, LoadStage::Extension);

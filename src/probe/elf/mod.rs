@@ -57,10 +57,17 @@ impl From<&Metadata> for FileId {
     }
 }
 
+/// Resolving links costs a system call for each file, which a plain listing does without.
+#[derive(Debug, Clone, Copy)]
+pub enum Links {
+    Resolved,
+    Kept,
+}
+
 pub struct ElfFile {
     map: Mmap,
     pub metadata: Metadata,
-    /// With links resolved.
+    /// With links resolved, unless it was opened with [`Links::Kept`].
     pub real_path: FilePath,
     pub header: Header,
     pub segments: Vec<ProgramHeader>,
@@ -72,7 +79,10 @@ pub struct ElfFile {
 
 impl ElfFile {
     pub fn open(path: impl AsRef<Path>) -> Result<Self, ElfError> {
-        let path = path.as_ref();
+        Self::open_with(path.as_ref(), Links::Resolved)
+    }
+
+    pub fn open_with(path: &Path, links: Links) -> Result<Self, ElfError> {
         // Without O_NONBLOCK, opening a FIFO waits for a writer.
         let file = OpenOptions::new()
             .read(true)
@@ -115,7 +125,10 @@ impl ElfFile {
             Some(true) => return Err(ElfError::Truncated(map.len())),
             Some(false) => {}
         }
-        let real_path = real_path(&file, path);
+        let real_path = match links {
+            Links::Resolved => real_path(&file, path),
+            Links::Kept => path.into(),
+        };
         let mut elf = Self {
             map,
             metadata,

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use goblin::elf::dynamic::DF_1_PIE;
 use goblin::elf::header::ET_EXEC;
 
-use super::elf::{ElfFile, FileId};
+use super::elf::{ElfFile, FileId, Links};
 use super::system;
 use crate::error::{Error, Result};
 use crate::facts::libraries::{FoundBy, Libraries, Library, LibraryId, LoadStage, PROGRAM};
@@ -64,6 +64,7 @@ impl Loader {
         path: &FilePath,
         environment: &Environment,
         directory: &FilePath,
+        links: Links,
     ) -> Result<(Program, Self)> {
         let file = ElfFile::open(path).map_err(|error| Error::new(format!("{given}: {error}")))?;
         let named = file.interpreter();
@@ -95,7 +96,7 @@ impl Loader {
         let mut loader = Self {
             libraries: Libraries::default(),
             files: Files::default(),
-            search: Search::new(glibc, &file, environment, directory),
+            search: Search::new(glibc, &file, environment, directory, links),
             by_name: HashMap::new(),
             by_file: HashMap::new(),
             missing: HashMap::new(),

@@ -13,7 +13,7 @@ use super::glibc::Glibc;
 use crate::facts::libraries::{Attempt, FoundBy};
 use crate::facts::program::Machine;
 use crate::facts::{Environment, FilePath};
-use crate::probe::elf::{ElfError, ElfFile, FileId};
+use crate::probe::elf::{ElfError, ElfFile, FileId, Links};
 use crate::text;
 
 /// After this many misses in a folder, one listing is cheaper than asking for each name.
@@ -48,6 +48,7 @@ pub struct Places<'a> {
 pub struct Search {
     glibc: Glibc,
     machine: Machine,
+    links: Links,
     library_path: Vec<FilePath>,
     directory: FilePath,
     /// Whether relative paths mean the same to this process.
@@ -85,10 +86,12 @@ impl Search {
         program: &ElfFile,
         environment: &Environment,
         directory: &FilePath,
+        links: Links,
     ) -> Self {
         let mut search = Self {
             glibc,
             machine: program.machine(),
+            links,
             library_path: Vec::new(),
             directory: directory.clone(),
             starts_here: std::env::current_dir().map_or(true, |here| here == **directory),
@@ -405,7 +408,7 @@ impl Search {
         } else {
             self.absolute(path)
         };
-        let problem = match ElfFile::open(&path) {
+        let problem = match ElfFile::open_with(&path, self.links) {
             Ok(file) if file.machine() != self.machine => {
                 return Outcome::PassedOver(format!("is for {}", file.machine()));
             }
