@@ -10,7 +10,7 @@ mpidoctor=$(realpath "${MPIDOCTOR:-target/release/mpidoctor}")
 stacks=${MPIDOCTOR_TEST_STACKS:-/opt/mpidoctor-stacks}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-missed=0
+source scripts/lib/verdict.sh
 declare -A names=([openmpi]="Open MPI" [mpich]=MPICH)
 for mpi in "${!names[@]}"; do "mpicc.$mpi" -O2 fixtures/programs/speed.c -o "$work/$mpi"; done
 
@@ -21,14 +21,6 @@ with() {
 json() { python3 -c "import json, sys; report = json.load(open(sys.argv[1])); print($1)" "$work/report"; }
 median() { sort -g | awk '{ all[NR] = $1 } END { print all[int((NR + 1) / 2)] }'; }
 calculate() { awk "BEGIN { printf \"$1\", $2 }"; }
-
-# row CONDITION CELL...
-row() {
-    local verdict=met
-    awk "BEGIN { exit !($1) }" || verdict=missed missed=1
-    printf '| %s ' "${@:2}" "$verdict"
-    echo "|"
-}
 
 # plain MPI SETTINGS TEST BYTES: the median of three runs of the C program.
 plain() {

@@ -10,14 +10,7 @@ program=/usr/bin/lmp
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mpicc.openmpi fixtures/programs/hello.c -o "$work/hello"
-missed=0
-
-# row WHAT OURS PEER THEIRS FIGURE LIMIT TARGET
-row() {
-    local verdict=met
-    awk "BEGIN { exit !($5 <= $6) }" || verdict=missed missed=1
-    echo "| $1 | $2 | $3 | $4 | $7 | $verdict |"
-}
+source scripts/lib/verdict.sh
 
 # compare RUNS LIMIT ARGUMENTS PEER-NAME PEER-COMMAND: the ratio of the median times must be within LIMIT.
 compare() {
@@ -27,7 +20,7 @@ compare() {
     # The columns are command, mean, stddev and median.
     read -r ours theirs ratio < <(awk -F, 'NR > 1 { ms[NR] = $4 * 1000 }
         END { printf "%.1f %.1f %.3f\n", ms[2], ms[3], ms[2] / ms[3] }' "$work/times")
-    row "\`$3\`" "$ours ms" "$4" "$theirs ms" "$ratio" "$2" "${ratio}x, at most ${2}x"
+    row "$ratio <= $2" "\`$3\`" "$ours ms" "$4" "$theirs ms" "${ratio}x, at most ${2}x"
 }
 
 peak_megabytes() {
@@ -42,6 +35,6 @@ echo "| --- | --- | --- | --- | --- | --- |"
 compare 100 0.5 libs "\`ldd\`" "ldd $program"
 compare 100 1 "check --static" "\`ldd -r\`" "ldd -r $program"
 ours=$(peak_megabytes "$mpidoctor" check --static $program)
-row "\`check --static\`, peak memory" "$ours MB" "\`ldd -r\`" "$(peak_megabytes ldd -r $program) MB" "$ours" 99 "under 100 MB"
+row "$ours <= 99" "\`check --static\`, peak memory" "$ours MB" "\`ldd -r\`" "$(peak_megabytes ldd -r $program) MB" "under 100 MB"
 compare 20 1.5 check "\`mpirun -n 2 hello\`" "mpirun.openmpi --allow-run-as-root --oversubscribe -n 2 $work/hello"
 exit "$missed"

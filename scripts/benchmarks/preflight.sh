@@ -12,14 +12,7 @@ work=$(mktemp -d)
 export SLURM_LAB_DIR=$work/lab
 trap 'scripts/slurm-lab down; rm -rf "$work"' EXIT
 scripts/slurm-lab up 2
-missed=0
-
-# row WHAT OURS PEER FIGURE LIMIT TARGET
-row() {
-    local verdict=met
-    awk "BEGIN { exit !($4 <= $5) }" || verdict=missed missed=1
-    echo "| $1 | $2 | $3 | $6 | $verdict |"
-}
+source scripts/lib/verdict.sh
 
 # compare MPI LAUNCHER: both forms against hello, in one allocation.
 compare() {
@@ -32,7 +25,7 @@ compare() {
     local names=("preflight -- ${2%% -*} hello" "${2%% -*} mpidoctor preflight hello")
     # The columns are command, mean, stddev and median.
     while read -r ours theirs ratio; do
-        row "$1: \`${names[form++]}\`" "$ours ms" "hello: $theirs ms" "$ratio" 1.5 "${ratio}x, at most 1.5x"
+        row "$ratio <= 1.5" "$1: \`${names[form++]}\`" "$ours ms" "hello: $theirs ms" "${ratio}x, at most 1.5x"
     done < <(awk -F, 'NR == 2 { hello = $4 } NR > 2 { printf "%.0f %.0f %.2f\n", $4 * 1000, hello * 1000, $4 / hello }' "$work/times")
 }
 
@@ -60,8 +53,8 @@ merge 1000 >"$work/large"
 read -r quarter _ <"$work/small"
 read -r seconds megabytes lines <"$work/large"
 growth=$(awk "BEGIN { printf \"%.1f\", $seconds / $quarter }")
-row "merging 100,000 ranks on 1,000 nodes" "$seconds s" "" "$seconds" 2 "under 2 s"
-row "its peak memory" "$megabytes MB" "" "$megabytes" 200 "under 200 MB"
-row "its growth" "$seconds s" "25,000 ranks: $quarter s" "$growth" 5 "${growth}x for 4x the ranks, at most 5x"
-row "its report" "$lines lines" "" "$lines" 40 "at most 40 lines"
+row "$seconds <= 2" "merging 100,000 ranks on 1,000 nodes" "$seconds s" "" "under 2 s"
+row "$megabytes <= 200" "its peak memory" "$megabytes MB" "" "under 200 MB"
+row "$growth <= 5" "its growth" "$seconds s" "25,000 ranks: $quarter s" "${growth}x for 4x the ranks, at most 5x"
+row "$lines <= 40" "its report" "$lines lines" "" "at most 40 lines"
 exit "$missed"
