@@ -35,6 +35,8 @@ impl Examiner<'_> {
             live::local::test(&mut facts, &files, limit.as_secs_f64());
             probe::log::scan_live_output(&mut facts, self.catalogue);
         }
+        // Unmapping every library takes a tenth of a static check.
+        probe::beside::discard(files);
         if interrupt::requested() {
             return Err(Error::Interrupted);
         }

@@ -164,8 +164,12 @@ impl Library {
     /// `libucp` for `/usr/lib/libucp.so.0`.
     pub fn stem(&self) -> &str {
         let name = self.soname.as_deref().unwrap_or(&self.name);
-        let name = name.rsplit('/').next().unwrap_or(name);
-        name.split(".so").next().unwrap_or(name)
+        let name = &name[name
+            .bytes()
+            .rposition(|byte| byte == b'/')
+            .map_or(0, |at| at + 1)..];
+        let suffix = name.as_bytes().windows(3).position(|part| part == b".so");
+        &name[..suffix.unwrap_or(name.len())]
     }
 
     /// Its path for people to read, or its name if it is missing.

@@ -8,6 +8,9 @@ const SMALL: usize = 64;
 /// Above every eager limit, so that single-copy and rendezvous paths are taken.
 const LARGE: usize = 4 << 20;
 
+/// Odd, so that a misplaced page shows.
+const PERIOD: usize = 4099;
+
 pub fn run(mpi: &dyn Mpi, reporter: &Reporter) -> Result<()> {
     reporter.stage(Stage::SmallMessage);
     pass_round(mpi, SMALL)?;
@@ -52,9 +55,9 @@ fn pass_round(mpi: &dyn Mpi, bytes: usize) -> Result<()> {
     verify(&received, previous)
 }
 
-/// Bytes that differ by sender. Their period is odd, so a misplaced page shows.
+/// Bytes that differ by sender.
 pub fn pattern(sender: usize, bytes: usize) -> Vec<u8> {
-    let period: Vec<_> = (0..4099)
+    let period: Vec<_> = (0..PERIOD.min(bytes.max(1)))
         .map(|at| (((at + sender) * 2_654_435_761) >> 13) as u8 | 1)
         .collect();
     let mut pattern = period.repeat(bytes.div_ceil(period.len()));
@@ -63,13 +66,13 @@ pub fn pattern(sender: usize, bytes: usize) -> Vec<u8> {
 }
 
 pub fn verify(received: &[u8], sender: usize) -> Result<()> {
-    let expected = pattern(sender, received.len());
-    if received == expected {
+    let period = pattern(sender, PERIOD);
+    if received.chunks(PERIOD).all(|part| period.starts_with(part)) {
         return Ok(());
     }
     let wrong = received
         .iter()
-        .zip(&expected)
+        .zip(period.iter().cycle())
         .filter(|(got, sent)| got != sent)
         .count();
     Err(Failure::WrongData(format!(

@@ -1,5 +1,6 @@
 //! Whatever looks at the machine without running foreign code. Probes return facts and judge nothing.
 
+pub mod beside;
 pub mod child;
 pub mod cpu;
 pub mod elf;
@@ -19,7 +20,7 @@ pub mod target;
 
 use crate::error::Result;
 use crate::facts::launch::LaunchLine;
-use crate::facts::libraries::{LoadStage, PROGRAM};
+use crate::facts::libraries::{Library, LoadStage, PROGRAM};
 use crate::facts::{Environment, Facts, FilePath, Request};
 use elf::Links;
 use loader::{Files, Loader};
@@ -46,22 +47,44 @@ pub fn gather(subject: &Subject) -> Result<(Facts, Files)> {
 /// The same, where `stand_in` puts another node's facts in the place of this host's.
 pub fn gather_on(subject: &Subject, stand_in: &dyn Fn(&mut Facts)) -> Result<(Facts, Files)> {
     let (mut facts, mut loader) = load(subject, Links::Resolved)?;
-    load_plugins(&mut facts, &mut loader);
-    loader.bind();
-    mpi_stack::complete(&mut facts, &loader);
-    let Loader {
-        libraries, files, ..
-    } = loader;
-    facts.libraries = libraries;
-    settings::complete(&mut facts, &files);
-    facts.host = host::gather(&facts, &files);
+    let is_early = |library: &Library| library.stage == LoadStage::StartUp;
+    // No plugin changes what the program's own files show, so these are read while the plugins are found.
+    let (early, early_files) = (
+        Facts {
+            libraries: loader.libraries.clone(),
+            ..facts.clone()
+        },
+        loader.files.clone(),
+    );
+    let ((unbound_early, gpu_program), ()) = beside::join(
+        || {
+            (
+                loader::unbound(&early.libraries, &early_files, is_early),
+                gpu::program::gather(&early, &early_files),
+            )
+        },
+        || load_plugins(&mut facts, &mut loader),
+    );
+
+    let (libraries, files) = (&loader.libraries, &loader.files);
+    let (unbound_late, ()) = beside::join(
+        || loader::unbound(libraries, files, |library| !is_early(library)),
+        || {
+            facts.libraries = libraries.clone();
+            mpi_stack::complete(&mut facts, &loader);
+            settings::complete(&mut facts, files);
+            facts.host = host::gather(&facts, files);
+            stand_in(&mut facts);
+            facts.launch = launcher::gather(subject, &facts, files);
+            facts.cpu = cpu::gather(&facts, files);
+            facts.fortran = fortran::gather(&facts, files);
+            facts.gpu = gpu::gather(gpu_program, &facts, files);
+        },
+    );
+    loader.note_missing(unbound_early.into_iter().chain(unbound_late));
+    facts.libraries = loader.libraries;
     stand_in(&mut facts);
-    facts.launch = launcher::gather(subject, &facts, &files);
-    facts.cpu = cpu::gather(&facts, &files);
-    facts.fortran = fortran::gather(&facts, &files);
-    facts.gpu = gpu::gather(&facts, &files);
-    stand_in(&mut facts);
-    Ok((facts, files))
+    Ok((facts, loader.files))
 }
 
 /// The program with its start-up libraries and extension modules, which are still in the loader.

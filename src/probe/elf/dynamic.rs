@@ -1,6 +1,8 @@
 //! The dynamic section: what a file needs, where it looks, and its symbol versions.
 
+use std::fs::File;
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
 
 use goblin::elf::dynamic as tag;
 use goblin::elf::program_header::PT_DYNAMIC;
@@ -40,7 +42,7 @@ pub struct NeededVersion {
 }
 
 impl Dynamic {
-    pub(super) fn read(elf: &ElfFile) -> Result<Self, ElfError> {
+    pub(super) fn read(elf: &ElfFile, file: &File) -> Result<Self, ElfError> {
         let Some(segment) = elf
             .segments
             .iter()
@@ -52,16 +54,7 @@ impl Dynamic {
         let table = table.ok_or(ElfError::Corrupt(
             "its dynamic section lies outside the file",
         ))?;
-        let entries = table
-            .chunks_exact(16)
-            .filter_map(|entry| Some((read(entry, 0)?, read(entry, 8)?)));
-        let entries: Vec<_> = entries
-            .take_while(|&(kind, _)| kind != tag::DT_NULL)
-            .take(MOST_ENTRIES + 1)
-            .collect();
-        if entries.len() > MOST_ENTRIES {
-            return Err(ElfError::TooLarge(MOST_ENTRIES));
-        }
+        let entries = read_entries(file, elf.range_of(table))?;
         let mut dynamic = Self {
             entries,
             ..Self::default()
@@ -72,12 +65,7 @@ impl Dynamic {
                 .value(kind)
                 .and_then(|address| elf.at_address(address))
         };
-        let range = |kind| {
-            table(kind).map_or(0..0, |bytes| {
-                let start = bytes.as_ptr().addr() - elf.bytes().as_ptr().addr();
-                start..start + bytes.len()
-            })
-        };
+        let range = |kind| table(kind).map_or(0..0, |bytes| elf.range_of(bytes));
         let mut strings = Strings {
             table: table(tag::DT_STRTAB).unwrap_or_default(),
             budget: 16 << 20,
@@ -137,6 +125,24 @@ impl Dynamic {
             .iter()
             .any(|(_, defined)| defined == name)
     }
+}
+
+/// Nothing else is wanted from this part of the file, and a read costs less than a page fault.
+fn read_entries(file: &File, table: Range<usize>) -> Result<Vec<(u64, u64)>, ElfError> {
+    let mut block = [0; 1024];
+    let mut entries = Vec::with_capacity(block.len() / 32);
+    for start in table.clone().step_by(block.len()) {
+        let length = block.len().min(table.end - start);
+        file.read_exact_at(&mut block[..length], start as u64)?;
+        for entry in block[..length].chunks_exact(16) {
+            match read(entry, 0).zip(read(entry, 8)) {
+                None | Some((tag::DT_NULL, _)) => return Ok(entries),
+                _ if entries.len() == MOST_ENTRIES => return Err(ElfError::TooLarge(MOST_ENTRIES)),
+                Some(entry) => entries.push(entry),
+            }
+        }
+    }
+    Ok(entries)
 }
 
 /// A string table that hands out only so many bytes, since entries may all name one long string.

@@ -1,10 +1,9 @@
 //! The symbols that a file's relocations ask other files for.
 
-use std::collections::HashMap;
-
 use goblin::elf::dynamic as tag;
 use goblin::elf::reloc::{R_AARCH64_COPY, R_X86_64_COPY};
 
+use super::symbols::is_undefined;
 use super::{ElfFile, NeededVersion, Symbol, read};
 use crate::facts::program::Machine;
 
@@ -22,17 +21,23 @@ pub struct Import<'a> {
 impl ElfFile {
     /// Each import once. A variable that a program copies out of a library counts as one.
     pub fn imports(&self) -> Vec<Import<'_>> {
-        let versions: HashMap<_, _> = self
-            .dynamic
-            .needed_versions
-            .iter()
-            .map(|need| (need.index, need))
-            .collect();
+        let needs = &self.dynamic.needed_versions;
+        let mut versions = vec![
+            None;
+            needs
+                .iter()
+                .map(|need| usize::from(need.index) + 1)
+                .max()
+                .unwrap_or(0)
+        ];
+        for need in needs {
+            versions[usize::from(need.index)] = Some(need);
+        }
         let import = |&(index, is_lazy): &(usize, bool)| {
             let symbol = self.symbol(index).filter(|symbol| !symbol.is_local())?;
             let version = self
                 .version_entry(index)
-                .and_then(|entry| versions.get(&(entry & 0x7fff)).copied());
+                .and_then(|entry| *versions.get(usize::from(entry & 0x7fff))?);
             Some(Import {
                 symbol,
                 version,
@@ -53,9 +58,7 @@ impl ElfFile {
             Machine::Ppc64le => R_PPC64_COPY,
             _ => R_X86_64_COPY,
         };
-        let symbols = self.bytes()[self.dynamic.symbols.clone()]
-            .as_chunks::<24>()
-            .0;
+        let symbols = self.symbol_entries();
         // Relative relocations come first, name no symbol, and are most of a large library's.
         let relative = self.dynamic.value(tag::DT_RELACOUNT).unwrap_or(0) as usize;
         let mut eager = self.relocations(tag::DT_RELA, tag::DT_RELASZ);
@@ -78,7 +81,7 @@ impl ElfFile {
                 else {
                     continue;
                 };
-                if symbol[6..8] == [0, 0] || kind == copy {
+                if is_undefined(symbol) || kind == copy {
                     seen.resize(seen.len().max(index + 1), false);
                     seen[index] = true;
                     imported.push((index, is_lazy));

@@ -5,17 +5,19 @@ mod imports;
 mod sections;
 mod symbols;
 
+use std::ffi::OsString;
 use std::fs::{File, Metadata, OpenOptions};
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 use goblin::container::{Container, Ctx, Endian};
 use goblin::elf::program_header::{PT_INTERP, PT_LOAD, PT_NOTE};
 use goblin::elf::{Header, ProgramHeader, header};
 use memmap2::Mmap;
+use rustix::path::DecInt;
 use scroll::Pread;
 
 use crate::error::describe;
@@ -138,12 +140,18 @@ impl ElfFile {
             dynamic: Dynamic::default(),
             imported: OnceLock::new(),
         };
-        elf.dynamic = Dynamic::read(&elf)?;
+        elf.dynamic = Dynamic::read(&elf, &file)?;
         Ok(elf)
     }
 
     pub fn bytes(&self) -> &[u8] {
         &self.map
+    }
+
+    /// Where a slice of [`Self::bytes`] lies in the file.
+    fn range_of(&self, part: &[u8]) -> std::ops::Range<usize> {
+        let start = part.as_ptr().addr() - self.map.as_ptr().addr();
+        start..start + part.len()
     }
 
     pub fn id(&self) -> FileId {
@@ -260,9 +268,14 @@ fn read_header(bytes: &[u8]) -> Result<Header, ElfError> {
 
 /// One call to /proc, where `canonicalize` would ask a shared file system about every component.
 fn real_path(file: &File, path: &Path) -> FilePath {
-    std::fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd()))
-        .or_else(|_| path.canonicalize())
-        .map_or_else(|_| path.into(), FilePath::from)
+    static DESCRIPTORS: LazyLock<Option<File>> = LazyLock::new(|| File::open("/proc/self/fd").ok());
+    let linked = DESCRIPTORS
+        .as_ref()
+        .and_then(|folder| rustix::fs::readlinkat(folder, DecInt::from_fd(file), []).ok());
+    linked
+        .map(|target| OsString::from_vec(target.into_bytes()).into())
+        .or_else(|| path.canonicalize().ok())
+        .map_or_else(|| path.into(), FilePath::from)
 }
 
 /// A little-endian number at an offset.

@@ -3,7 +3,7 @@
 use goblin::elf::section_header::SHN_UNDEF;
 use goblin::elf::sym::{STB_LOCAL, STB_WEAK, STT_FUNC, STT_GNU_IFUNC};
 
-use super::{ElfFile, read, until_nul};
+use super::{ElfFile, until_nul};
 
 /// Longer than any real hash chain; a corrupt one cannot loop.
 const LONGEST_CHAIN: usize = 1 << 16;
@@ -46,14 +46,14 @@ impl<'a> SymbolName<'a> {
 impl<'a> Symbol<'a> {
     /// Entry `index` of a symbol table.
     pub(super) fn read(table: &[u8], strings: &'a [u8], index: usize) -> Option<Self> {
-        let entry = table.get(index * 24..)?.get(..24)?;
+        let entry = table.get(index * 24..)?.first_chunk()?;
         Some(Self {
-            name: until_nul(strings.get(read::<u32>(entry, 0)? as usize..)?),
+            name: until_nul(strings.get(word(entry, 0)? as usize..)?),
             kind: entry[4] & 15,
             binding: entry[4] >> 4,
-            is_defined: u32::from(read::<u16>(entry, 6)?) != SHN_UNDEF,
-            address: read(entry, 8)?,
-            size: read(entry, 16)?,
+            is_defined: !is_undefined(entry),
+            address: u64::from_le_bytes(*entry[8..].first_chunk()?),
+            size: u64::from_le_bytes(*entry.last_chunk()?),
         })
     }
 
@@ -68,6 +68,10 @@ impl<'a> Symbol<'a> {
     pub fn is_function(&self) -> bool {
         matches!(self.kind, STT_FUNC | STT_GNU_IFUNC)
     }
+}
+
+pub(super) fn is_undefined(entry: &[u8; 24]) -> bool {
+    u32::from(u16::from_le_bytes([entry[6], entry[7]])) == SHN_UNDEF
 }
 
 fn word(table: &[u8], index: usize) -> Option<u32> {
@@ -140,6 +144,22 @@ impl ElfFile {
         (1..self.dynamic_symbol_count().unwrap_or(0)).map_while(|index| self.symbol(index))
     }
 
+    /// The same for the undefined ones, whose names alone are read.
+    pub fn undefined_symbols(&self) -> impl Iterator<Item = Symbol<'_>> {
+        let entries = self.symbol_entries().iter().enumerate();
+        let entries = entries
+            .take(self.dynamic_symbol_count().unwrap_or(0))
+            .skip(1);
+        entries
+            .filter(|(_, entry)| is_undefined(entry))
+            .map_while(|(index, _)| self.symbol(index))
+    }
+
+    /// It runs on past the table's end, which no header gives.
+    pub(super) fn symbol_entries(&self) -> &[[u8; 24]] {
+        self.bytes()[self.dynamic.symbols.clone()].as_chunks().0
+    }
+
     /// No header holds this number: it is the end of the last hash chain.
     fn dynamic_symbol_count(&self) -> Option<usize> {
         let gnu = &self.bytes()[self.dynamic.gnu_hash.clone()];
@@ -170,10 +190,10 @@ impl ElfFile {
     }
 
     pub(super) fn version_entry(&self, index: usize) -> Option<u16> {
-        read(
-            &self.bytes()[self.dynamic.symbol_versions.clone()],
-            index * 2,
-        )
+        let entries = self.bytes()[self.dynamic.symbol_versions.clone()]
+            .as_chunks()
+            .0;
+        entries.get(index).copied().map(u16::from_le_bytes)
     }
 
     fn has_version(&self, index: usize, wanted: Option<&str>) -> bool {

@@ -9,15 +9,16 @@ mod kokkos;
 mod libcuda;
 mod mpi_support;
 pub mod node;
-mod program;
+pub mod program;
 mod section;
 
 use super::loader::Files;
-use crate::facts::gpu::Gpu;
+use crate::facts::gpu::{Gpu, GpuProgram};
 use crate::facts::{Facts, Version};
 
-pub fn gather(facts: &Facts, files: &Files) -> Gpu {
-    let Some(program) = program::gather(facts, files) else {
+/// `program` is what [`program::gather`] found.
+pub fn gather(program: Option<GpuProgram>, facts: &Facts, files: &Files) -> Gpu {
+    let Some(program) = program else {
         return Gpu::default();
     };
     Gpu {

@@ -195,8 +195,7 @@ fn device_code(library: LibraryId, file: &ElfFile) -> Option<DeviceCode> {
 
 /// The first import that starts with one of the prefixes.
 fn imports_any(file: &ElfFile, prefixes: &[&str]) -> Option<String> {
-    let mut undefined = file.dynamic_symbols().filter(|symbol| !symbol.is_defined);
-    let found = undefined.find(|symbol| {
+    let found = file.undefined_symbols().find(|symbol| {
         prefixes
             .iter()
             .any(|prefix| symbol.name.starts_with(prefix.as_bytes()))

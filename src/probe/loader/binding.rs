@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{Files, Loader};
 use crate::facts::libraries::{
-    Binding, Libraries, LibraryId, LoadStage, MissingSymbol, MissingVersion,
+    Binding, Libraries, Library, LibraryId, LoadStage, MissingSymbol, MissingVersion,
 };
 use crate::facts::{FilePath, Version};
 use crate::probe::elf::{ElfFile, Import, SymbolName};
@@ -37,6 +37,44 @@ pub fn bindings(libraries: &Libraries, files: &Files) -> Vec<Binding> {
         file.imports().into_iter().map(bind).collect::<Vec<_>>()
     };
     files.iter().flat_map(of_file).collect()
+}
+
+/// The imports of one file that no file defines.
+pub struct Unbound {
+    importer: LibraryId,
+    /// Positions in [`ElfFile::imports`].
+    imports: Vec<usize>,
+}
+
+/// Looks up every import of the chosen files.
+pub fn unbound(
+    libraries: &Libraries,
+    files: &Files,
+    is_chosen: impl Fn(&Library) -> bool,
+) -> Vec<Unbound> {
+    let of_file = |(importer, file): (LibraryId, &ElfFile)| {
+        let mut last = None;
+        // Any definition will do here, so the likeliest places come first.
+        let mut is_missing = |import: &Import| {
+            let scope = last
+                .into_iter()
+                .chain(libraries[importer].needs.iter().copied())
+                .chain(visible_to(libraries, importer));
+            let found = provider(files, importer, import, scope);
+            last = found.or(last);
+            found.is_none()
+        };
+        let imports = file.imports().into_iter().enumerate();
+        let missing = imports.filter(|(_, import)| !import.symbol.is_weak() && is_missing(import));
+        // Those of a missing version are set aside later, so more are kept than will be told.
+        let imports: Vec<_> = missing.map(|(at, _)| at).take(10 * MOST_MISSING).collect();
+        (!imports.is_empty()).then_some(Unbound { importer, imports })
+    };
+    files
+        .iter()
+        .filter(|&(id, _)| is_chosen(&libraries[id]))
+        .filter_map(of_file)
+        .collect()
 }
 
 fn is_opened(libraries: &Libraries, id: LibraryId) -> bool {
@@ -83,14 +121,13 @@ impl Loader {
         }
     }
 
-    /// Records the versions and the symbols that are not provided.
-    pub fn bind(&mut self) {
+    /// Records the versions that are not provided, and describes the imports that [`unbound`] found.
+    pub fn note_missing(&mut self, unbound: impl Iterator<Item = Unbound>) {
         self.bind_versions();
         let mut copies = HashMap::new();
-        for (id, file) in self.files.iter() {
-            let versions = &self.libraries[id].missing_versions;
-            self.libraries.all[id].missing_symbols =
-                self.missing_symbols(id, file, versions, &mut copies);
+        for unbound in unbound {
+            self.libraries.all[unbound.importer].missing_symbols =
+                self.missing_symbols(&unbound, &mut copies);
         }
     }
 
@@ -140,35 +177,21 @@ impl Loader {
         missing.take(MOST_MISSING).collect()
     }
 
-    fn missing_symbols(
-        &self,
-        id: LibraryId,
-        file: &ElfFile,
-        versions: &[MissingVersion],
-        copies: &mut Copies,
-    ) -> Vec<MissingSymbol> {
-        let needs = &self.libraries[id].needs;
-        let mut last = None;
-        // Any definition will do here, so the likeliest places come first.
-        let is_missing = |import: &Import| {
-            let scope = last
-                .into_iter()
-                .chain(needs.iter().copied())
-                .chain(visible_to(&self.libraries, id));
-            let found = provider(&self.files, id, import, scope);
-            last = found.or(last);
-            found.is_none()
+    fn missing_symbols(&self, unbound: &Unbound, copies: &mut Copies) -> Vec<MissingSymbol> {
+        let id = unbound.importer;
+        let Some(file) = self.files.get(id) else {
+            return Vec::new();
         };
+        let (needs, versions) = (
+            &self.libraries[id].needs,
+            &self.libraries[id].missing_versions,
+        );
         let has_its_version = |import: &Import| {
             import
                 .version
                 .is_none_or(|need| versions.iter().all(|gone| gone.version != need.name))
         };
-        let imports = file
-            .imports()
-            .into_iter()
-            .filter(|import| !import.symbol.is_weak())
-            .filter(has_its_version);
+        let imports = file.imports();
         let is_complete = needs.iter().all(|&need| self.libraries[need].is_loaded());
         let describe = |import: Import| {
             let version = import.version.map(|version| version.name.as_str());
@@ -190,8 +213,11 @@ impl Loader {
                 lazy: import.is_lazy,
             }
         };
-        imports
-            .filter(is_missing)
+        unbound
+            .imports
+            .iter()
+            .map(|&at| imports[at])
+            .filter(has_its_version)
             .take(MOST_MISSING)
             .map(describe)
             .collect()

@@ -17,7 +17,7 @@ use crate::error::{Error, Result};
 use crate::facts::libraries::{FoundBy, Libraries, Library, LibraryId, LoadStage, PROGRAM};
 use crate::facts::program::{Interpreter, Program, ProgramKind};
 use crate::facts::{Environment, FilePath};
-pub use binding::bindings;
+pub use binding::{bindings, unbound};
 use glibc::Glibc;
 use search::{Found, Search};
 

@@ -2,6 +2,7 @@
 //! `sieve`), in which the signatures are found (`matcher`) and noted (`reader`).
 
 mod clean;
+mod lanes;
 mod matcher;
 mod origin;
 mod passage;

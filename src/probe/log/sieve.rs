@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use super::lanes::Finder;
 
 /// A shorter half of a fragment would match too much ordinary text.
 const MIN_ANCHOR: usize = 8;
@@ -21,7 +21,7 @@ const BYTES_PER_TURN: u64 = 256 << 20;
 const ERROR_WORDS: [&str; 2] = ["error:", "fatal"];
 
 pub struct Sieve {
-    anchors: AhoCorasick,
+    anchors: Finder,
     turns_used: Vec<u64>,
     free_bytes: usize,
 }
@@ -32,12 +32,7 @@ impl Sieve {
         Self {
             turns_used: vec![0; anchors.len()],
             free_bytes: FREE_BYTES,
-            anchors: AhoCorasick::builder()
-                .kind(Some(AhoCorasickKind::DFA))
-                .ascii_case_insensitive(true)
-                .prefilter(false)
-                .build(anchors)
-                .expect("the anchors are far below the automaton's limits"),
+            anchors: Finder::new(anchors),
         }
     }
 
@@ -52,15 +47,15 @@ impl Sieve {
         let turns = TURNS + offset / BYTES_PER_TURN;
         let mut parts: Vec<Range<usize>> = Vec::new();
         let searched = &bytes[block.start..bytes.len().min(block.end + REACH)];
-        for found in self.anchors.find_overlapping_iter(searched) {
+        for (end, anchor) in self.anchors.find(searched) {
             if self.free_bytes == 0 {
-                let used = &mut self.turns_used[found.pattern().as_usize()];
+                let used = &mut self.turns_used[anchor];
                 if *used >= turns {
                     continue;
                 }
                 *used += 1;
             }
-            let place = block.start + found.end();
+            let place = block.start + end;
             let part = place.saturating_sub(REACH).max(block.start)..place.min(block.end);
             // Parts whose margins would overlap are cheaper to read as one.
             let cost = match parts.last_mut() {
