@@ -7,7 +7,7 @@ use crate::diagnosis::{Basis, Body, Diagnosis, Exhibit, Finding, Prominence};
 use crate::facts::job::{LARGE_MESSAGE, Link, Pace, Record};
 use crate::text::count;
 
-pub const AREA: &str = "network";
+const AREA: &str = "network";
 /// A larger square of links does not fit a page.
 const MOST_DRAWN_NODES: usize = 64;
 
@@ -18,8 +18,10 @@ pub fn pair<'a>(one: &'a str, other: &'a str) -> Pair<'a> {
     (one.min(other), one.max(other))
 }
 
-/// Every tested link: the host that reported it, and its peer's.
-pub fn tested<'a>(view: &View<'a>) -> Vec<(&'a str, &'a str, &'a Link)> {
+/// A link, after the host that reported it and its peer's.
+pub type Tested<'a> = (&'a str, &'a str, &'a Link);
+
+pub fn tested<'a>(view: &View<'a>) -> Vec<Tested<'a>> {
     let link = |(rank, record): (&'a crate::facts::live::Rank, &'a Record)| match record {
         Record::Link(link) => Some((
             rank.host.as_str(),
@@ -146,7 +148,7 @@ pub fn speed(pace: Pace) -> String {
     )
 }
 
-fn heat_map(view: &View, links: &[(&str, &str, &Link)]) -> Option<Exhibit> {
+fn heat_map(view: &View, links: &[Tested]) -> Option<Exhibit> {
     if !(3..=MOST_DRAWN_NODES).contains(&view.nodes.len()) {
         return None;
     }

@@ -1,9 +1,13 @@
 //! What differs or fails across a job: the odd node, links, transports and placement.
 
+mod bridges;
+mod cores;
 mod differences;
+mod launch;
 mod links;
 mod map;
 mod placement;
+mod ports;
 mod seating;
 mod silence;
 #[cfg(test)]
@@ -19,7 +23,7 @@ use crate::diagnosis::{Diagnosis, Finding, Fix, FixKind, Severity};
 use crate::facts::Facts;
 use crate::facts::job::{Job, Node, Record};
 use crate::facts::launch::LauncherKind;
-use crate::facts::live::{Rank, Run, Stage};
+use crate::facts::live::{Rank, Run};
 use crate::hostlist;
 use crate::hostlist::fold;
 use crate::text::{count, shell_word};
@@ -40,16 +44,7 @@ struct View<'a> {
 }
 
 pub fn judge(facts: &Facts, out: &mut Diagnosis) {
-    // A node's facts exist because a rank started there. Under an mpirun, its Slurm variables count daemons.
-    if facts.job.is_some() && facts.live.run().is_none_or(|run| !run.ranks.is_empty()) {
-        let refusals = [
-            ids::TOO_FEW_SLOTS,
-            ids::LAUNCHER_NOT_FOUND,
-            ids::SLURM_PLUGIN_MISSING,
-        ];
-        out.findings
-            .retain(|finding| !refusals.contains(&finding.id));
-    }
+    launch::drop_refusals(facts, out);
     let Some((job, run)) = facts.job.as_ref().zip(facts.live.run()) else {
         return;
     };
@@ -75,8 +70,10 @@ pub fn judge(facts: &Facts, out: &mut Diagnosis) {
     waiting::judge(&view, out);
     links::judge(&view, out);
     transport::judge(&view, out);
+    bridges::judge(&view, out);
+    ports::judge(&view, out);
     placement::judge(&view, out);
-    weigh_launch(&view, out);
+    launch::weigh(&view, out);
     out.field("nodes", view.nodes.len());
 }
 
@@ -89,80 +86,6 @@ pub fn list_nodes_to_exclude(out: &mut Diagnosis) {
     let lists = alarms.filter_map(|finding| finding.fields.get(EXCLUDE)?.as_str());
     let hosts: BTreeSet<_> = lists.filter_map(hostlist::expand).flatten().collect();
     out.field(EXCLUDE, (!hosts.is_empty()).then(|| fold(hosts)));
-}
-
-/// What the launch itself showed overrules predictions, and bounds what may be said.
-fn weigh_launch(view: &View, out: &mut Diagnosis) {
-    let View { job, run, .. } = view;
-    let is_one_world = |rank: &Rank| {
-        rank.world
-            .is_some_and(|world| world.size > 1 && Some(world.size) == run.launched)
-    };
-    if !run.ranks.is_empty() && run.ranks.iter().all(is_one_world) {
-        out.findings
-            .retain(|finding| finding.id != ids::LAUNCHER_PMI_MISMATCH);
-    }
-    if out.findings.iter().any(|finding| {
-        finding.id == ids::LAUNCHER_PMI_MISMATCH && finding.severity == Severity::Error
-    }) {
-        let is_symptom = |finding: &&mut Finding| {
-            [ids::MPI_FAILED, ids::MPI_CRASH, ids::MPI_HANG].contains(&finding.id)
-        };
-        for finding in out.findings.iter_mut().filter(is_symptom) {
-            finding.caused_by = Some(ids::LAUNCHER_PMI_MISMATCH);
-        }
-    }
-    if job.is_partial {
-        out.findings
-            .retain(|finding| finding.id != ids::RANKS_NEVER_REPORTED);
-        for hang in out
-            .findings
-            .iter_mut()
-            .filter(|finding| finding.id == ids::MPI_HANG && !finding.fields.contains_key(EXCLUDE))
-        {
-            hang.evidence.push(
-                "These ranks may only be waiting for another node: see its line on standard error."
-                    .into(),
-            );
-        }
-        let heard = fold(view.nodes.keys());
-        let why = format!(
-            "without MPI only {heard} could be heard; other nodes print what they find on standard error"
-        );
-        out.skip("other nodes", why);
-    }
-    let heard: BTreeSet<_> = job
-        .nodes
-        .iter()
-        .map(Node::scheduler_name)
-        .chain(run.ranks.iter().map(|rank| rank.host.as_str()))
-        .collect();
-    let unheard: Vec<_> = job
-        .planned_hosts
-        .iter()
-        .map(String::as_str)
-        .filter(|host| !heard.contains(host))
-        .collect();
-    for finding in out
-        .findings
-        .iter_mut()
-        .filter(|finding| finding.id == ids::RANKS_NEVER_REPORTED && !unheard.is_empty())
-    {
-        finding.hosts.clear();
-        finding
-            .evidence
-            .insert(0, format!("nothing was heard from {}", fold(&unheard)));
-        *finding = view.blame(finding.clone(), &unheard);
-    }
-    let has_reached_mpi = run
-        .ranks
-        .iter()
-        .any(|rank| !matches!(rank.stage, Stage::Launch | Stage::Loading));
-    // A failed GPU transfer or the race in MPI_Finalize comes after the job has been tested, and may be no error.
-    let ended_late =
-        run.ranks.iter().any(|rank| rank.stage == Stage::Gpu) || out.has(&ids::FINALIZE_RACE);
-    out.incomplete |=
-        !has_reached_mpi || !run.passed() && !ended_late && !out.fails_at(Severity::Error);
 }
 
 impl<'a> View<'a> {

@@ -1,18 +1,15 @@
 //! The way that messages really took, against the hardware that the nodes have.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
-use super::links::{speed, tested};
-use super::{View, few, ids, shown};
+use super::links::{Tested, speed, tested};
+use super::{View, ids};
 use crate::diagnosis::{Basis, Diagnosis, Finding, Fix, Severity};
 use crate::facts::environment::EnvChange;
 use crate::facts::host::FabricKind;
-use crate::facts::job::{Interface, Link, Node, Port, Record, Transport};
-use crate::facts::live::Stage;
+use crate::facts::job::{Interface, Node, Port, Record, Transport};
 use crate::facts::settings::Setting;
-use crate::rules::settings::layers::{uses_libfabric, uses_ucx};
-
-type Tested<'a> = (&'a str, &'a str, &'a Link);
+use crate::rules::settings::layers::{is_open_mpi, uses_libfabric, uses_ucx};
 
 pub fn judge(view: &View, out: &mut Diagnosis) {
     let (inside, between): (Vec<_>, Vec<_>) = tested(view)
@@ -20,9 +17,7 @@ pub fn judge(view: &View, out: &mut Diagnosis) {
         .partition(|(host, peer, _)| host == peer);
     tcp_within_node(view, &inside, out);
     tcp_on_fabric(view, &between, out);
-    local_bridge(view, &between, out);
     slow_drivers(view, &between, out);
-    ports(view, out);
 }
 
 /// ` over TCP on eth0`, or nothing where the links differ or the way is unknown.
@@ -46,11 +41,11 @@ pub fn way(view: &View, links: &[Tested]) -> String {
         .unwrap_or_default()
 }
 
-fn interface_of<'a>(view: &View<'a>, (host, _, link): &Tested) -> Option<&'a Interface> {
+pub fn interface_of<'a>(view: &View<'a>, (host, _, link): &Tested) -> Option<&'a Interface> {
     view.nodes.get(host)?.network.interface_with(link.tcp?.from)
 }
 
-fn fabric_port(node: &Node) -> Option<&Port> {
+pub fn fabric_port(node: &Node) -> Option<&Port> {
     node.network
         .active_ports()
         .min_by_key(|port| port.is_ethernet)
@@ -59,7 +54,7 @@ fn fabric_port(node: &Node) -> Option<&Port> {
 /// The settings that choose a transport.
 fn choices<'a>(view: &View<'a>) -> Vec<&'a Setting> {
     let facts = view.facts;
-    let is_open_mpi = facts.mpi().is_some_and(|mpi| mpi.family.is_open_mpi());
+    let is_open_mpi = is_open_mpi(facts);
     let by_layer = [
         (is_open_mpi, "OMPI_MCA_pml OMPI_MCA_btl OMPI_MCA_mtl"),
         (uses_ucx(facts), "UCX_TLS UCX_NET_DEVICES"),
@@ -206,126 +201,6 @@ fn ask_for_fabric(view: &View, port: &Port) -> Option<Fix> {
     ))
 }
 
-/// A bridge such as docker0 carried the traffic, or may be why none arrived.
-fn local_bridge(view: &View, links: &[Tested], out: &mut Diagnosis) {
-    let mut owners: BTreeMap<_, Vec<&str>> = BTreeMap::new();
-    for node in &view.job.nodes {
-        for bridge in node
-            .network
-            .interfaces
-            .iter()
-            .filter(|interface| interface.is_local_bridge())
-        {
-            owners
-                .entry((&bridge.name, bridge.address))
-                .or_default()
-                .push(&node.host);
-        }
-    }
-    let used = links
-        .iter()
-        .filter_map(|link| interface_of(view, link))
-        .find(|interface| interface.is_local_bridge());
-    let was_dialled = |address: std::net::IpAddr| {
-        let waits = |(_, record): (_, &Record)| matches!(record, Record::Unanswered(all) if all.iter().any(|connection| connection.to == address));
-        view.records().any(waits)
-            || view
-                .run
-                .printed()
-                .any(|line| line.contains(&address.to_string()))
-    };
-    // Open MPI's TCP transport tries every address of a peer, and one that both have leads back to the sender.
-    let is_open_mpi = view.facts.mpi().is_some_and(|mpi| mpi.family.is_open_mpi());
-    let may_be_tried = |name: &str| {
-        let lists = |parameter| {
-            view.facts
-                .settings
-                .mca(parameter)
-                .map(|list| list.value.split(',').any(|entry| entry == name))
-        };
-        let has_fabric = view.nodes.values().all(|node| fabric_port(node).is_some());
-        is_open_mpi
-            && !has_fabric
-            && lists("btl_tcp_if_include").unwrap_or(lists("btl_tcp_if_exclude") != Some(true))
-    };
-    let failed_in_messages = !view.run.passed()
-        && view
-            .run
-            .ranks
-            .iter()
-            .all(|rank| rank.world.is_some_and(|world| world.size > 1));
-    let has_left_messages = view
-        .run
-        .ranks
-        .iter()
-        .any(|rank| matches!(rank.stage, Stage::Gpu | Stage::Finalize | Stage::Done));
-    let spans_nodes = view.nodes.len() > 1 || view.job.is_partial;
-    owners.retain(|&(name, address), hosts| match used {
-        Some(used) => used.name == *name,
-        None => {
-            let is_silent = out.has(&ids::PAIR_CANNOT_TALK)
-                && hosts.len() > 1
-                && may_be_tried(name)
-                && links.is_empty();
-            !view.run.passed()
-                && spans_nodes
-                && !has_left_messages
-                && (was_dialled(address) || failed_in_messages && is_silent)
-        }
-    });
-    if owners.is_empty() {
-        return;
-    }
-
-    let names: BTreeSet<_> = owners.keys().map(|(name, _)| name.as_str()).collect();
-    let is_real = |interface: &&Interface| {
-        let has_it = |node: &&Node| {
-            node.network
-                .interfaces
-                .iter()
-                .any(|other| other.name == interface.name)
-        };
-        !interface.is_local_bridge() && view.nodes.values().all(has_it)
-    };
-    let real = view
-        .job
-        .nodes
-        .first()
-        .and_then(|node| node.network.interfaces.iter().find(is_real));
-    let fix = real.map(|real| {
-        let variables = [
-            (is_open_mpi, "OMPI_MCA_btl_tcp_if_include"),
-            (uses_ucx(view.facts), "UCX_NET_DEVICES"),
-            (uses_libfabric(view.facts), "FI_TCP_IFACE"),
-        ];
-        let changes = variables
-            .into_iter()
-            .filter(|(is_used, _)| *is_used)
-            .map(|(_, name)| EnvChange::set(name, &real.name));
-        Fix::environment(
-            format!("Keep MPI to the real interface, {}", real.name),
-            changes,
-        )
-    });
-    let finding = Finding::new(ids::VIRTUAL_INTERFACE_USED)
-        .basis(Basis::Live)
-        .rank(25)
-        .title(format!(
-            "MPI uses {}, which is no way between nodes",
-            Vec::from_iter(names).join(" and ")
-        ))
-        .more_evidence(few(owners.iter().map(|((name, address), hosts)| {
-            format!("{name} has the address {address} on {}", shown(hosts))
-        })))
-        .hosts(owners.values().flatten().copied())
-        .fixes(fix.filter(|fix| !fix.env.is_empty()));
-    out.add(if view.run.passed() {
-        finding.severity(Severity::Warning)
-    } else {
-        finding
-    });
-}
-
 /// Transports that drive the fabric, but badly.
 fn slow_drivers(view: &View, links: &[Tested], out: &mut Diagnosis) {
     let without_tcp: BTreeSet<_> = links
@@ -372,81 +247,5 @@ fn slow_drivers(view: &View, links: &[Tested], out: &mut Diagnosis) {
                     .hosts(found.iter().map(|&(host, _)| host)),
             );
         }
-    }
-}
-
-/// A port that is down or slow where the other nodes' is not. An uncabled second port is common and harmless.
-fn ports(view: &View, out: &mut Diagnosis) {
-    let capacity = |node: &Node| {
-        let active = || node.network.active_ports().filter(|port| !port.is_ethernet);
-        (
-            active().count(),
-            active().filter_map(|port| port.gigabits).sum::<f64>() as u64,
-        )
-    };
-    let mut nodes: Vec<_> = view
-        .nodes
-        .values()
-        .copied()
-        .filter(|node| !node.network.ports.is_empty())
-        .collect();
-    nodes.sort_by_key(|node| &node.host);
-    let mut votes: HashMap<_, usize> = HashMap::new();
-    nodes
-        .iter()
-        .for_each(|node| *votes.entry(capacity(node)).or_default() += 1);
-    let Some((usual, _)) = votes
-        .into_iter()
-        .max_by_key(|&(capacity, votes)| (votes, capacity))
-    else {
-        return;
-    };
-    let line = |node: &Node, is_active: bool| {
-        let ports = node
-            .network
-            .ports
-            .iter()
-            .filter(|port| port.is_active == is_active && !port.is_ethernet);
-        format!("{}: {}", node.host, crate::text::some_of(ports, 4))
-    };
-    let has_dead_port = |node: &Node| {
-        node.network
-            .ports
-            .iter()
-            .any(|port| !port.is_active && !port.is_ethernet)
-    };
-    let is_down = |node: &Node| {
-        has_dead_port(node)
-            && (capacity(node).0 < usual.0 || node.network.active_ports().next().is_none())
-    };
-    let is_slow = |node: &Node| capacity(node).0 == usual.0 && capacity(node).1 < usual.1;
-    let example = nodes
-        .iter()
-        .find(|node| capacity(node) == usual && usual.0 > 0);
-    for (id, is_active, is_odd) in [
-        (
-            ids::FABRIC_PORT_DOWN,
-            false,
-            &is_down as &dyn Fn(&Node) -> bool,
-        ),
-        (ids::FABRIC_PORT_SLOW, true, &is_slow),
-    ] {
-        let odd: Vec<_> = nodes.iter().filter(|node| is_odd(node)).collect();
-        if odd.is_empty() {
-            continue;
-        }
-        let hosts: Vec<_> = odd.iter().map(|node| node.host.as_str()).collect();
-        let finding = Finding::new(id)
-            .more_evidence(few(odd.iter().map(|node| line(node, is_active))))
-            .more_evidence(example.map(|node| line(node, true)));
-        let finding = Finding {
-            title: format!("{} on {}", finding.title, shown(&hosts)),
-            ..finding
-        };
-        out.add(match view.nodes.len() {
-            1 => finding.hosts(hosts).severity(Severity::Note),
-            all if hosts.len() == all => finding.hosts(hosts),
-            _ => view.blame(finding, &hosts),
-        });
     }
 }

@@ -4,6 +4,10 @@ use crate::facts::Facts;
 use crate::facts::host::FabricKind;
 use crate::facts::mpi::{Family, MiddlewareKind};
 
+pub fn is_open_mpi(facts: &Facts) -> bool {
+    facts.mpi().is_some_and(|mpi| mpi.family.is_open_mpi())
+}
+
 /// Whether an Open MPI component is installed and the settings let it be used.
 pub fn has_component(facts: &Facts, framework: &str, name: &str) -> bool {
     let components = &facts.settings.components;
