@@ -3,7 +3,7 @@
 use colored::Colorize;
 use textwrap::core::display_width;
 
-use super::text::Page;
+use super::layout::Page;
 use super::{Style, chart};
 use crate::diagnosis::{Body, TreeRow};
 use crate::text::printable;

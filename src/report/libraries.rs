@@ -3,7 +3,7 @@
 use colored::Colorize;
 use serde_json::{Value, json};
 
-use super::text::Page;
+use super::layout::Page;
 use super::{Style, exhibit, json as document};
 use crate::diagnosis::{Body, TreeRow};
 use crate::facts::libraries::{

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::text::Page;
+use super::layout::Page;
 use super::{Detail, Style, wording};
 use crate::diagnosis::{Body, Diagnosis, Exhibit, Finding, Prominence, Severity};
 use crate::hostlist;
@@ -152,7 +152,7 @@ fn fenced(language: &str, lines: &[String]) -> String {
 /// One line of text in which only `code` keeps its meaning.
 fn inline(text: &str) -> String {
     let mut line = String::new();
-    for (piece, is_code) in code_spans(&printable(text.trim())) {
+    for (piece, is_code) in wording::code_spans(&printable(text.trim())) {
         // In a table a bar would end the span, and what follows would be markup again.
         if is_code && !piece.contains(['|', '<']) {
             let _ = write!(line, "`{piece}`");
@@ -187,17 +187,4 @@ fn escape(text: &str, line: &mut String) {
             _ => line.push(letter),
         }
     }
-}
-
-/// The pieces of a sentence, and whether each stood between backticks.
-pub(super) fn code_spans(text: &str) -> Vec<(&str, bool)> {
-    let pieces: Vec<_> = text.split('`').collect();
-    let is_paired = pieces.len() % 2 == 1 && !text.contains("``");
-    if !is_paired {
-        return vec![(text, false)];
-    }
-    pieces
-        .into_iter()
-        .zip([false, true].into_iter().cycle())
-        .collect()
 }

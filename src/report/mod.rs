@@ -1,10 +1,11 @@
 //! Turns a diagnosis into text. Nothing here knows about MPI.
 
-pub mod chart;
+mod chart;
 pub mod csv;
-pub mod exhibit;
+mod exhibit;
 pub mod html;
 pub mod json;
+mod layout;
 pub mod libraries;
 pub mod markdown;
 pub mod pages;

@@ -3,7 +3,7 @@
 use colored::Colorize;
 use serde_json::{Value, json};
 
-use super::text::Page as Text;
+use super::layout::Page as Text;
 use super::wording::fix_lines;
 use crate::diagnosis::{Fix, FixKind};
 use crate::rules::catalogue::Page;

@@ -68,3 +68,16 @@ pub fn tally(diagnosis: &Diagnosis) -> String {
         (false, false) => format!("{clean}; {}.", parts.join(", ")),
     }
 }
+
+/// The pieces of a sentence, and whether each stood between backticks.
+pub fn code_spans(text: &str) -> Vec<(&str, bool)> {
+    let pieces: Vec<_> = text.split('`').collect();
+    let is_paired = pieces.len() % 2 == 1 && !text.contains("``");
+    if !is_paired {
+        return vec![(text, false)];
+    }
+    pieces
+        .into_iter()
+        .zip([false, true].into_iter().cycle())
+        .collect()
+}

@@ -5,7 +5,6 @@ mod exhibits;
 
 use std::fmt::Write;
 
-use super::markdown::code_spans;
 use super::wording;
 use crate::diagnosis::{Diagnosis, Finding, Fix, Severity, Status};
 use crate::hostlist;
@@ -170,7 +169,7 @@ fn escape(text: &str) -> String {
 
 /// A sentence, with what is in backticks set as code.
 fn prose(text: &str) -> String {
-    each(code_spans(text), |(piece, is_code)| {
+    each(wording::code_spans(text), |(piece, is_code)| {
         if is_code {
             format!("<code>{}</code>", escape(piece))
         } else {

@@ -54,11 +54,10 @@ impl Judge<'_> {
     /// The first of Slurm's plugins under which this MPI starts.
     pub(super) fn working_plugin(&self) -> Option<&str> {
         let slurm = self.slurm()?;
-        let usual = ["cray_shasta", "pmi2", "pmix"];
         let usual = if self.mpi.family.is_open_mpi() {
             ["pmix", "pmi2", "cray_shasta"]
         } else {
-            usual
+            ["cray_shasta", "pmi2", "pmix"]
         };
         let installed = slurm.plugins.iter().flatten().map(String::as_str);
         let mut candidates = usual

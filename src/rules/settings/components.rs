@@ -1,6 +1,6 @@
 //! Lists of Open MPI's and PMIx's components that name one which is not there.
 
-use super::change;
+use super::change::change;
 use crate::diagnosis::{Finding, Severity};
 use crate::facts::Facts;
 use crate::facts::settings::{Reader, Setting};

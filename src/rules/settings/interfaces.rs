@@ -1,6 +1,6 @@
 //! Settings that name only network interfaces which the host does not have.
 
-use super::change;
+use super::change::change;
 use crate::diagnosis::{Finding, Severity};
 use crate::facts::Facts;
 use crate::facts::mpi::Family;

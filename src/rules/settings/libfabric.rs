@@ -1,6 +1,6 @@
 //! libfabric providers that are asked for and cannot start.
 
-use super::change;
+use super::change::change;
 use super::layers::uses_libfabric;
 use crate::diagnosis::Finding;
 use crate::facts::Facts;

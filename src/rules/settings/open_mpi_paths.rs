@@ -1,7 +1,8 @@
 //! Whether Open MPI's pml and btl settings leave a path between every pair of ranks.
 
+use super::change::change;
+use super::interfaces;
 use super::layers::{has_component, ucx_pml_starts, uses_ucx};
-use super::{change, interfaces};
 use crate::diagnosis::{Finding, Fix, Severity};
 use crate::facts::Facts;
 use crate::facts::environment::EnvChange;

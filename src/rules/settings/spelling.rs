@@ -140,7 +140,7 @@ fn misspelt(facts: &Facts, setting: &Setting, meant: &str) -> Finding {
         _ => true,
     };
     let rename = match &setting.source {
-        Source::Environment if !super::is_on_line(facts, setting) => {
+        Source::Environment if !super::change::is_on_line(facts, setting) => {
             let set = facts
                 .environment
                 .get(meant)

@@ -1,6 +1,6 @@
 //! UCX_TLS and UCX_NET_DEVICES against what the host has.
 
-use super::change;
+use super::change::change;
 use super::layers::uses_ucx;
 use crate::diagnosis::{Finding, Severity};
 use crate::facts::Facts;
