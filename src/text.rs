@@ -80,7 +80,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     shown.into()
 }
 
-/// One word for a POSIX shell, quoted only where it must be.
+/// One word for a POSIX shell, quoted only where it must be. shlex would quote `--mpi=pmix` too.
 pub fn shell_word(word: &str) -> Cow<'_, str> {
     let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "_-+=/.,:@%".contains(letter);
     if !word.is_empty() && word.chars().all(is_plain) {
@@ -105,6 +105,13 @@ pub fn count(number: usize, noun: &str) -> String {
         (_, Some(stem)) if !stem.ends_with(['a', 'e', 'o']) => format!("{number} {stem}ies"),
         _ => format!("{number} {noun}s"),
     }
+}
+
+/// With its first letter in upper case.
+pub fn capitalised(text: &str) -> String {
+    let mut letters = text.chars();
+    let first = letters.next().into_iter().flat_map(char::to_uppercase);
+    first.chain(letters).collect()
 }
 
 /// `a, b, c and 4 more`.

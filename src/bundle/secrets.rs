@@ -46,7 +46,7 @@ static ASSIGNMENT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?m)^((?:\++ )?(?:export |declare -x )?([A-Z_][A-Z0-9_]*)=).+$"));
 
 /// Whether a variable, parameter or option is named like a secret.
-pub fn is_secret_name(name: &str) -> bool {
+fn is_secret_name(name: &str) -> bool {
     const ANYWHERE: [&str; 9] = [
         "password",
         "passwd",

@@ -97,13 +97,6 @@ impl Diagnosis {
             .insert(name.into(), serde_json::to_value(value).unwrap_or_default());
     }
 
-    pub fn count(&self, severity: Severity) -> usize {
-        self.findings
-            .iter()
-            .filter(|finding| finding.severity == severity)
-            .count()
-    }
-
     pub fn fails_at(&self, threshold: Severity) -> bool {
         self.findings
             .iter()

@@ -10,8 +10,8 @@ use crate::facts::live::End;
 use crate::probe::Subject;
 use crate::rules::Catalogue;
 
-pub const MOST_LIVE_TRIALS: usize = 24;
-pub const MOST_MODEL_TRIALS: usize = 120;
+const MOST_LIVE_TRIALS: usize = 24;
+const MOST_MODEL_TRIALS: usize = 120;
 /// What a live trial gets beyond three times the first test, and all that it gets if that one hung.
 const LEAST_LIVE_LIMIT: Duration = Duration::from_secs(5);
 

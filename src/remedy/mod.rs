@@ -15,7 +15,6 @@ use crate::facts::environment::EnvChange;
 use crate::probe::{Subject, launcher};
 use crate::rules::{self, Catalogue};
 use lab::{Lab, State};
-pub use lab::{MOST_LIVE_TRIALS, MOST_MODEL_TRIALS};
 
 /// Examines a subject again: from the files alone, or with a live test under a time limit.
 pub type Examine<'a> = dyn FnMut(&Subject, Option<Duration>) -> Result<Examination> + 'a;

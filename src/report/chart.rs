@@ -1,6 +1,5 @@
 //! Curves and heat maps in a few lines of text.
 
-use super::Style;
 use crate::diagnosis::{Body, Curve};
 use crate::facts::bench::{figure, size_words};
 use crate::text;
@@ -15,7 +14,7 @@ const SHADES: [char; 5] = ['.', ':', '+', '*', '#'];
 const LEAST_CONTRAST: f64 = 3.0;
 
 /// Nothing for a body that is no chart.
-pub fn lines(body: &Body, _style: Style) -> Vec<String> {
+pub fn lines(body: &Body) -> Vec<String> {
     match body {
         Body::Curves {
             x_label,

@@ -17,7 +17,7 @@ pub fn draw(body: &Body, style: Style, indent: usize, page: &mut Page) {
         Body::Table { header, rows } => return table(header, rows, indent, page),
         Body::Tree(rows) => return tree(rows, style, &margin, page),
         Body::Lines(lines) => lines.clone(),
-        Body::Curves { .. } | Body::HeatMap { .. } => chart::lines(body, style),
+        Body::Curves { .. } | Body::HeatMap { .. } => chart::lines(body),
     };
     lines
         .iter()

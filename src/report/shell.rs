@@ -2,6 +2,7 @@
 
 use crate::facts::Environment;
 use crate::facts::environment::{EnvChange, EnvOp};
+use crate::facts::launch::is_variable_name;
 use crate::text::{printable, shell_word};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -17,7 +18,7 @@ pub enum Shell {
 /// For csh a prepend must have been made a plain assignment: see [`script`].
 pub fn change(change: &EnvChange, shell: Shell) -> String {
     let EnvChange { name, op, value } = change;
-    if !is_name(name) {
+    if !is_variable_name(name) {
         return comment(
             &format!("no shell can name the variable {name}; change it with env"),
             shell,
@@ -67,14 +68,6 @@ pub fn script(
         }
     }
     lines.iter().map(|line| format!("{line}\n")).collect()
-}
-
-fn is_name(name: &str) -> bool {
-    !name.starts_with(|first: char| first.is_ascii_digit())
-        && !name.is_empty()
-        && name
-            .chars()
-            .all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
 }
 
 /// csh expands history even inside single quotes, and ends them at a newline.

@@ -2,20 +2,20 @@
 
 pub mod bench;
 pub mod catalogue;
-pub mod cpu;
+mod cpu;
 pub mod diff;
-pub mod fortran;
-pub mod gpu;
-pub mod host;
+mod fortran;
+mod gpu;
+mod host;
 pub mod job;
 pub mod launch;
 pub mod libraries;
 pub mod log;
-pub mod mpi;
+mod mpi;
 mod openmp;
-pub mod settings;
+mod settings;
 mod settle;
-pub mod target;
+mod target;
 
 use crate::diagnosis::Diagnosis;
 use crate::facts::Facts;
@@ -31,7 +31,7 @@ pub fn diagnose(facts: &Facts, catalogue: &Catalogue) -> Diagnosis {
 }
 
 /// Every rule about a program; the findings still have to be settled.
-pub fn judge_program(facts: &Facts, out: &mut Diagnosis) {
+fn judge_program(facts: &Facts, out: &mut Diagnosis) {
     let Some(program) = &facts.program else {
         return;
     };
@@ -47,4 +47,9 @@ pub fn judge_program(facts: &Facts, out: &mut Diagnosis) {
     fortran::judge(facts, out);
     gpu::judge(facts, out);
     job::judge(facts, out);
+}
+
+/// This host may not be like those that will run the job.
+fn is_login_node(facts: &Facts) -> bool {
+    facts.host.is_login_node() && !facts.request.this_host && facts.job.is_none()
 }

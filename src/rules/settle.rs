@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::Catalogue;
+use super::{Catalogue, is_login_node};
 use crate::diagnosis::{Basis, CheckId, Diagnosis, Finding, Severity};
 use crate::facts::Facts;
 
@@ -10,25 +10,28 @@ const LOGIN_NODE: &str = "This is a login node, and the compute nodes may differ
     `mpidoctor preflight` checks them; --this-host judges this one.";
 
 pub fn settle(facts: &Facts, catalogue: &Catalogue, out: &mut Diagnosis) {
-    let is_login_node =
-        facts.host.is_login_node() && !facts.request.this_host && facts.job.is_none();
     for finding in &mut out.findings {
-        if let Some(page) = catalogue
-            .page(&finding.id)
-            .filter(|_| finding.fixes.is_empty())
-        {
-            finding.fixes = page.fixes.clone();
-        }
-        catalogue.overrides.apply(finding);
+        complete(catalogue, finding);
     }
     // Folded first: a failed live test is excused only if its cause is.
     fold(catalogue, &mut out.findings);
-    if is_login_node {
+    if is_login_node(facts) {
         excuse_login_node(&mut out.findings);
     }
     out.findings
         .retain(|finding| !catalogue.silenced.contains(&finding.id));
     order(out);
+}
+
+/// Gives a finding without fixes those of its page, and any finding what the site says of it.
+pub(super) fn complete(catalogue: &Catalogue, finding: &mut Finding) {
+    if let Some(page) = catalogue
+        .page(&finding.id)
+        .filter(|_| finding.fixes.is_empty())
+    {
+        finding.fixes = page.fixes.clone();
+    }
+    catalogue.overrides.apply(finding);
 }
 
 fn fold(catalogue: &Catalogue, findings: &mut [Finding]) {

@@ -3,8 +3,9 @@
 use std::fs;
 
 use mpidoctor::facts::cpu::features_of_type;
+use mpidoctor::facts::{Facts, Version};
 
-use crate::support::{Mpi, Scratch, SlurmLab, bash, mpidoctor, repo};
+use crate::support::{Mpi, Report, Scratch, SlurmLab, bash, mpidoctor, repo};
 use crate::{app_with_solver, bundle_of, edit};
 
 #[test]
@@ -135,6 +136,22 @@ fn the_sample_of_format_1_still_opens() {
     }
 }
 
+/// Checks `./app` against a record of this host with a change made to it.
+fn check_on_node(scratch: &Scratch, change: impl FnOnce(&mut Facts)) -> Report {
+    let node = scratch.join("node.json");
+    mpidoctor()
+        .args(["bundle", "-o"])
+        .arg(&node)
+        .run()
+        .assert_success();
+    edit(&node, change);
+    mpidoctor()
+        .args(["check", "./app", "--on"])
+        .arg(&node)
+        .current_dir(scratch)
+        .report()
+}
+
 #[test]
 fn a_program_is_judged_against_the_cpu_of_a_recorded_node() {
     let scratch = Scratch::new();
@@ -142,21 +159,11 @@ fn a_program_is_judged_against_the_cpu_of_a_recorded_node() {
         r#"int main(void) { __asm__ volatile("vpternlogd $0, %zmm0, %zmm0, %zmm0"); return 0; }"#;
     let build = bash("gcc -xc - -march=skylake-avx512 -o app").stdin(source);
     build.current_dir(&scratch).run().assert_success();
-    let node = scratch.join("node.json");
-    mpidoctor()
-        .args(["bundle", "-o"])
-        .arg(&node)
-        .run()
-        .assert_success();
+
     let check_on = |cpu| {
-        edit(&node, |facts| {
+        check_on_node(&scratch, |facts| {
             facts.host.cpu_features = features_of_type(cpu).unwrap()
-        });
-        mpidoctor()
-            .args(["check", "./app", "--on"])
-            .arg(&node)
-            .current_dir(&scratch)
-            .report()
+        })
     };
     let report = check_on("haswell");
     report.output.assert_status(1);
@@ -170,21 +177,11 @@ fn a_libcuda_that_only_the_recorded_node_has_is_not_missing() {
     let build = r#"set -e; echo 'int cuInit(int flags) { return 0; }' | gcc -xc - -shared -Wl,-soname,libcuda.so.1 -o gone.so
         echo 'int cuInit(int); int main(void) { return cuInit(0); }' | gcc -xc - -xnone gone.so -o app && rm gone.so"#;
     bash(build).current_dir(&scratch).run().assert_success();
-    let node = scratch.join("node.json");
-    mpidoctor()
-        .args(["bundle", "-o"])
-        .arg(&node)
-        .run()
-        .assert_success();
+
     let check_on = |driver| {
-        edit(&node, |facts| {
-            facts.gpu.node.kernel_module = mpidoctor::facts::Version::parse(driver)
-        });
-        mpidoctor()
-            .args(["check", "./app", "--on"])
-            .arg(&node)
-            .current_dir(&scratch)
-            .report()
+        check_on_node(&scratch, |facts| {
+            facts.gpu.node.kernel_module = Version::parse(driver)
+        })
     };
     check_on("none").assert_finds("library-missing", "error");
     check_on("550.54.15").assert_quiet();

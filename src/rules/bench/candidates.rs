@@ -227,10 +227,7 @@ fn holds(condition: Condition, facts: &Facts, trial: &Trial) -> bool {
         LauncherKind::Hydra
     };
     let launcher = facts.launch.line.as_ref().map_or(own, |line| line.kind);
-    let is_prrte = mpi
-        .version
-        .as_ref()
-        .is_some_and(|version| version.major() >= 5);
+    let is_prrte = layers::mpi_major(facts) >= Some(5);
     match condition {
         Condition::Orte => launcher == LauncherKind::OpenMpi && !is_prrte,
         Condition::Prrte => launcher == LauncherKind::OpenMpi && is_prrte,

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::diagnosis::{Body, Curve, Exhibit, Prominence};
 use crate::facts::bench::{Measurement, Span, Test, Trial, figure, size_words};
+use crate::text::capitalised;
 
 /// One entry of `measurements` in the JSON report.
 #[derive(Serialize)]
@@ -133,10 +134,6 @@ pub fn curves(trials: &[(&str, &Trial)]) -> Vec<Exhibit> {
         })
     };
     points.into_iter().filter_map(chart).collect()
-}
-
-fn capitalised(word: &str) -> String {
-    word[..1].to_uppercase() + &word[1..]
 }
 
 #[derive(Serialize)]

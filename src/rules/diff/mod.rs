@@ -6,6 +6,7 @@ mod relevance;
 mod stack;
 mod variables;
 
+use super::settle::complete;
 use super::{Catalogue, ids};
 use crate::diagnosis::{Diagnosis, Finding, Severity};
 use crate::facts::Facts;
@@ -44,13 +45,7 @@ pub fn compare(good: &Side, bad: &Side, catalogue: &Catalogue) -> Diagnosis {
     changes.extend(host::compare(pair));
     changes.retain(|finding| !catalogue.silenced.contains(&finding.id));
     for finding in &mut changes {
-        if let Some(page) = catalogue
-            .page(&finding.id)
-            .filter(|_| finding.fixes.is_empty())
-        {
-            finding.fixes = page.fixes.clone();
-        }
-        catalogue.overrides.apply(finding);
+        complete(catalogue, finding);
     }
 
     let faults = new_faults(good, bad);

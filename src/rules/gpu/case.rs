@@ -11,6 +11,7 @@ use crate::facts::mpi::{Family, MiddlewareKind};
 use crate::facts::settings::Setting;
 use crate::facts::{Facts, Version};
 use crate::rules::host::Plan;
+use crate::rules::is_login_node;
 use crate::rules::settings::layers::{has_component, ucx_pml_starts, uses_libfabric, uses_ucx};
 
 pub struct Case<'a> {
@@ -71,11 +72,6 @@ impl<'a> Case<'a> {
         self.facts.launch.line.as_ref()
     }
 
-    /// This host may not be like those that will run the job.
-    pub fn is_login_node(&self) -> bool {
-        self.facts.host.is_login_node() && !self.facts.request.this_host && self.facts.job.is_none()
-    }
-
     /// The ranks of the first launch.
     pub fn ranks(&self) -> &'a [Rank] {
         self.facts.live.run().map_or(&[], |run| &run.ranks)
@@ -90,10 +86,9 @@ impl<'a> Case<'a> {
     /// Whether the tested ranks saw the GPUs as the job's own ranks will.
     pub fn tested_the_placement(&self) -> bool {
         let is_local = |line: &LaunchLine| {
-            let mut wrappers = line.programs.iter().flat_map(|program| &program.wrappers);
             matches!(line.kind, LauncherKind::OpenMpi | LauncherKind::Hydra)
                 && line.ranks().is_some_and(|ranks| ranks > 1)
-                && !wrappers.any(|wrapper| wrapper.kind == WrapperKind::Script)
+                && !has_wrapper_script(line)
                 && self.spans == [Span::OneNode]
         };
         self.facts.job.is_some() || self.line().is_some_and(is_local)
@@ -124,7 +119,7 @@ impl<'a> Case<'a> {
         if may_use_ucx && (uses_ucx(facts) || !has_ob1 || takes_any_device && ucx_pml_starts(facts))
         {
             Route::Ucx
-        } else if !has_ob1 || may_use_ucx && self.is_login_node() || uses_libfabric(facts) {
+        } else if !has_ob1 || may_use_ucx && is_login_node(facts) || uses_libfabric(facts) {
             Route::Unknown
         } else {
             Route::Own
@@ -150,6 +145,12 @@ impl<'a> Case<'a> {
             && !is_off(settings.mca("opal_cuda_support"))
             && !is_off(settings.mca("btl_smcuda_use_cuda_ipc"))
     }
+}
+
+/// Such a script may give each rank its own GPU, unseen.
+pub fn has_wrapper_script(line: &LaunchLine) -> bool {
+    let mut wrappers = line.programs.iter().flat_map(|program| &program.wrappers);
+    wrappers.any(|wrapper| wrapper.kind == WrapperKind::Script)
 }
 
 pub fn is_off(setting: Option<&Setting>) -> bool {

@@ -62,7 +62,7 @@ pub fn with_failures(case: &Case, finding: Finding, failures: &[Cell]) -> Findin
         .hosts(hosts.filter(|_| case.facts.job.is_some()))
 }
 
-/// The text with a capital first letter and a full stop.
+/// The text as a sentence. Only "the" and "this" get a capital: other reasons start with a name, such as `amrex`.
 pub fn sentence(text: &str) -> String {
     match text.strip_prefix("th") {
         Some(rest) => format!("Th{rest}."),

@@ -8,6 +8,11 @@ use crate::facts::libraries::FoundBy;
 use crate::facts::{FilePath, Version};
 use crate::rules::ids;
 
+/// CUDA_ERROR_STUB_LIBRARY.
+const STUB_LIBRARY: u32 = 34;
+/// CUDA_ERROR_SYSTEM_DRIVER_MISMATCH and CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE.
+const DRIVER_MISMATCHES: [u32; 2] = [803, 804];
+
 /// A GPU or a driver of the compute nodes.
 pub struct Known<T> {
     pub value: T,
@@ -141,7 +146,7 @@ fn refused(case: &Case, finding: Finding, codes: &[u32]) -> Option<Finding> {
 fn stub(case: &Case) -> Option<Finding> {
     let (facts, finding) = (case.facts, Finding::new(ids::STUB_LIBCUDA));
     let Some(libcuda) = facts.gpu.libcuda.as_ref().filter(|libcuda| libcuda.is_stub) else {
-        return refused(case, finding.host_dependent(true), &[34]);
+        return refused(case, finding.host_dependent(true), &[STUB_LIBRARY]);
     };
     let folder = libcuda.path.folder().tidy();
     let is_its_folder = |entry: &str| {
@@ -192,7 +197,7 @@ fn mismatch(case: &Case) -> Option<Finding> {
             ))
         })
     };
-    refused(case, finding.clone(), &[803, 804]).or_else(from_files)
+    refused(case, finding.clone(), &DRIVER_MISMATCHES).or_else(from_files)
 }
 
 fn too_old(case: &Case, driver: &Known<Driver>) -> Option<Finding> {

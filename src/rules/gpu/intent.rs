@@ -4,6 +4,7 @@ use super::case::{is_off, is_one, records};
 use crate::facts::Facts;
 use crate::facts::gpu::{Application, GpuProgram, Lammps, Platform, Record, Span};
 use crate::facts::mpi::Family;
+use crate::rules::settings::layers::mpi_major;
 
 pub const CRAY_SWITCH: &str = "MPICH_GPU_SUPPORT_ENABLED";
 
@@ -72,10 +73,7 @@ pub fn claim(facts: &Facts, platform: Platform) -> Option<bool> {
         _ => None,
     });
     let mpi = facts.mpi()?;
-    let is_open_mpi_5 = mpi
-        .version
-        .as_ref()
-        .is_some_and(|version| version.major() >= 5);
+    let is_open_mpi_5 = mpi_major(facts) >= Some(5);
     let switch = match mpi.family {
         Family::Cray => return answered.or(Some(is_one(facts, CRAY_SWITCH))),
         // Before 5 the answer is a compile-time constant.

@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::case::{Case, records};
+use super::case::{Case, has_wrapper_script, records};
 use super::intent;
 use super::isolation::per_rank_binding;
 use crate::diagnosis::{Basis, Diagnosis, Finding, Fix, FixKind, Severity};
 use crate::facts::environment::EnvChange;
 use crate::facts::gpu::{Application, Device, Record, Seat};
-use crate::facts::launch::{OptionRole, WrapperKind};
+use crate::facts::launch::OptionRole;
 use crate::rules::host::Plan;
 use crate::rules::ids;
 use crate::text::count;
@@ -172,10 +172,7 @@ fn more_lammps_gpus(gpus: usize) -> Fix {
 /// From the launch line alone.
 fn lammps_asks_for_too_few(case: &Case) -> Option<Finding> {
     let (line, asked) = (case.line()?, lammps_gpus(case)?);
-    let mut wrappers = line.programs.iter().flat_map(|program| &program.wrappers);
-    if per_rank_binding(case).is_some()
-        || wrappers.any(|wrapper| wrapper.kind == WrapperKind::Script)
-    {
+    if per_rank_binding(case).is_some() || has_wrapper_script(line) {
         return None;
     }
     let requested = |role| line.value(role).or_else(|| line.allocation_value(role));

@@ -100,7 +100,7 @@ fn strided(case: &Case) -> Option<Finding> {
     })?;
     let names = functions
         .iter()
-        .map(|name| format!("MPI_{}{}", name[..1].to_uppercase(), &name[1..]));
+        .map(|name| format!("MPI_{}", text::capitalised(name)));
     let imports = format!(
         "{} imports {}",
         case.facts.libraries.short_name(library),

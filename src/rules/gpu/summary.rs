@@ -14,6 +14,8 @@ use crate::facts::live::Live;
 use crate::facts::mpi::versioned;
 use crate::text;
 
+const MEMORIES: [Memory; 3] = [Memory::Plain, Memory::Pool, Memory::Managed];
+
 pub fn add(case: &Case, out: &mut Diagnosis) {
     out.headline.push(headline(case));
     out.field("gpu", fields(case));
@@ -69,8 +71,7 @@ pub fn add(case: &Case, out: &mut Diagnosis) {
     {
         out.skip("GPU bandwidth", "the ranks had to wait for cores");
     }
-    let memories = [Memory::Plain, Memory::Pool, Memory::Managed];
-    let results = memories.into_iter().filter_map(|memory| {
+    let results = MEMORIES.into_iter().filter_map(|memory| {
         let own = case
             .table
             .cells
@@ -157,9 +158,8 @@ fn exhibits(case: &Case, out: &mut Diagnosis) {
             ..*cell
         })
         .collect();
-    let memories = [Memory::Plain, Memory::Pool, Memory::Managed];
     let row = |row: Cell| {
-        let outcomes = memories.map(|memory| {
+        let outcomes = MEMORIES.map(|memory| {
             cells
                 .get(&Cell { memory, ..row })
                 .map_or("-".into(), ToString::to_string)
@@ -171,7 +171,7 @@ fn exhibits(case: &Case, out: &mut Diagnosis) {
     };
     let header = ["the test showed".into()]
         .into_iter()
-        .chain(memories.map(|memory| memory.to_string()))
+        .chain(MEMORIES.map(|memory| memory.to_string()))
         .collect();
     let table = Body::Table {
         header,

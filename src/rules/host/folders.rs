@@ -23,16 +23,9 @@ const OPEN_MPI_PER_RANK: u64 = 128 * KIB;
 
 pub fn shared_memory(facts: &Facts, plan: &Plan) -> Option<Finding> {
     let (space, mpi) = (facts.host.shared_memory?, facts.mpi()?);
-    let is_five = mpi
-        .version
-        .as_ref()
-        .is_some_and(|version| version.major() >= 5);
+    let is_five = layers::mpi_major(facts) >= Some(5);
     let btl = if is_five { "btl_sm" } else { "btl_vader" };
     let by_ucx = uses_posix_memory(facts);
-    let is_mpich_local = facts
-        .settings
-        .cvar("NOLOCAL")
-        .is_none_or(|switch| switch.as_bool() != Some(true));
     let is_btl_there = ["btl_sm_backing_directory", "btl_vader_backing_directory"]
         .iter()
         .all(|name| facts.settings.mca(name).is_none());
@@ -40,7 +33,9 @@ pub fn shared_memory(facts: &Facts, plan: &Plan) -> Option<Finding> {
     let (fixed, each) = match mpi.family {
         Family::Intel => (0, INTEL_PER_RANK),
         // MPICH 5 fills as much with its shared memory turned off.
-        Family::Mpich | Family::Mvapich if is_mpich_local || is_five => (0, MPICH_PER_RANK),
+        Family::Mpich | Family::Mvapich if layers::mpich_shares_memory(facts) || is_five => {
+            (0, MPICH_PER_RANK)
+        }
         Family::OpenMpi
             if !layers::uses_ucx(facts)
                 && is_btl_there
@@ -192,12 +187,7 @@ pub fn temporary(facts: &Facts, plan: &Plan) -> Option<Finding> {
 pub fn socket_path(facts: &Facts) -> Option<Finding> {
     let (folder, mpi, host) = (facts.host.temporary.as_ref()?, facts.mpi()?, &facts.host);
     let length = folder.path.as_os_str().len();
-    let (severity, outcome) = if mpi.family.is_open_mpi()
-        && mpi
-            .version
-            .as_ref()
-            .is_some_and(|version| version.major() == 2)
-    {
+    let (severity, outcome) = if mpi.family.is_open_mpi() && layers::mpi_major(facts) == Some(2) {
         let short_name = host.name.split('.').next().unwrap_or_default();
         let session = match mpi.version.as_ref()?.minor() {
             0 => format!(

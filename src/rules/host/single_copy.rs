@@ -29,11 +29,8 @@ pub fn judge(facts: &Facts) -> Option<Finding> {
         Family::Mpich | Family::Mvapich if barrier == CopyBarrier::SystemCall => {
             let by_default = major >= if mpi.family == Family::Mpich { 5 } else { 4 };
             let has_it = by_default || mpi.version.as_ref()?.at_least(&[4, 3]);
-            let is_local = settings
-                .cvar("NOLOCAL")
-                .is_none_or(|switch| switch.as_bool() != Some(true));
             (has_it
-                && is_local
+                && layers::mpich_shares_memory(facts)
                 && settings
                     .cvar("CH4_CMA_ENABLE")
                     .and_then(|switch| switch.as_bool())

@@ -8,6 +8,7 @@ use crate::facts::launch::{LaunchLine, LauncherKind, OptionRole};
 use crate::facts::mpi::MiddlewareKind;
 use crate::hostlist::ranges;
 use crate::rules::ids;
+use crate::rules::settings::layers::mpi_major;
 use crate::text::count;
 
 fn is_five(facts: &Facts) -> Option<bool> {
@@ -16,7 +17,7 @@ fn is_five(facts: &Facts) -> Option<bool> {
         .launcher
         .as_ref()
         .and_then(|launcher| launcher.is_prrte);
-    by_launcher.or_else(|| Some(facts.mpi()?.version.as_ref()?.major() >= 5))
+    by_launcher.or_else(|| Some(mpi_major(facts)? >= 5))
 }
 
 fn may_oversubscribe(facts: &Facts, line: &LaunchLine, is_five: bool) -> bool {

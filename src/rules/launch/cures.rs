@@ -6,6 +6,7 @@ use crate::diagnosis::Fix;
 use crate::facts::environment::{EnvChange, EnvOp};
 use crate::facts::launch::{LaunchLine, Launcher, LauncherKind, OptionRole, PmiClient, PmiSupport};
 use crate::facts::mpi::Family;
+use crate::rules::settings::layers::mpi_major;
 use crate::text::shell_line;
 
 const GPU_SETTINGS_LOST: &str = "srun's per-task GPU settings (--gpus-per-task, --gpu-bind) are lost under mpirun: \
@@ -214,11 +215,7 @@ impl Judge<'_> {
     }
 
     fn by_rebuild(&self) -> Option<Fix> {
-        let before_5 = self
-            .mpi
-            .version
-            .as_ref()
-            .is_some_and(|version| version.major() < 5);
+        let before_5 = matches!(mpi_major(self.facts), Some(..5));
         Some(Fix::rebuild(match self.mpi.family {
             Family::OpenMpi if before_5 => {
                 "To keep srun, configure Open MPI --with-slurm --with-pmi --with-pmix, and use srun --mpi=pmi2"

@@ -185,10 +185,8 @@ fn unloadable(facts: &Facts, id: LibraryId, problem: &str) -> Finding {
 
 fn preload_ignored(facts: &Facts, library: &Library) -> Finding {
     let problem = library.problem.as_deref().unwrap_or("is not found");
-    let variable = facts.environment.get("LD_PRELOAD").unwrap_or_default();
-    let entries = || variable.split([' ', ':']).filter(|entry| !entry.is_empty());
     let finding = Finding::new(ids::PRELOAD_IGNORED).about(&library.name);
-    if !entries().any(|entry| entry == library.name) {
+    if !wrong_copy::preloads(facts).any(|entry| entry == library.name) {
         return finding.evidence(format!(
             "/etc/ld.so.preload names {}, which {problem}.",
             library.name

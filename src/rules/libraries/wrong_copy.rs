@@ -105,14 +105,14 @@ pub fn withdrawal(facts: &Facts, id: LibraryId) -> Option<Fix> {
     })
 }
 
+pub fn preloads(facts: &Facts) -> impl Iterator<Item = &str> {
+    let list = facts.environment.get("LD_PRELOAD").unwrap_or_default();
+    list.split([' ', ':']).filter(|entry| !entry.is_empty())
+}
+
 pub fn without_preloads(facts: &Facts, is_unwanted: impl Fn(&str) -> bool) -> EnvChange {
-    let entries = facts
-        .environment
-        .get("LD_PRELOAD")
-        .unwrap_or_default()
-        .split([' ', ':']);
-    let kept: Vec<_> = entries
-        .filter(|entry| !entry.is_empty() && !is_unwanted(entry))
+    let kept: Vec<_> = preloads(facts)
+        .filter(|entry| !is_unwanted(entry))
         .collect();
     if kept.is_empty() {
         EnvChange::unset("LD_PRELOAD")

@@ -1,5 +1,6 @@
 //! Binding variables that were written for another job or host.
 
+use super::layers::{is_open_mpi, mpi_major};
 use crate::diagnosis::{Finding, Fix, Severity};
 use crate::facts::Facts;
 use crate::facts::environment::EnvChange;
@@ -84,14 +85,8 @@ fn cpus_of_mask(mask: &str) -> Vec<u32> {
 /// Lists of CPU numbers, each judged only where something would read it.
 fn fixed_lists(facts: &Facts) -> Vec<Finding> {
     let plan = Plan::of(facts);
-    let by_orte = plan.may_use_mpirun()
-        && facts.mpi().is_some_and(|mpi| {
-            mpi.family.is_open_mpi()
-                && mpi
-                    .version
-                    .as_ref()
-                    .is_some_and(|version| version.major() < 5)
-        });
+    let by_orte =
+        plan.may_use_mpirun() && is_open_mpi(facts) && matches!(mpi_major(facts), Some(..5));
     let lists = [
         (
             "OMPI_MCA_hwloc_base_cpu_list",

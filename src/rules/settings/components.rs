@@ -1,6 +1,7 @@
 //! Lists of Open MPI's and PMIx's components that name one which is not there.
 
 use super::change::change;
+use super::layers::mpi_major;
 use crate::diagnosis::{Finding, Severity};
 use crate::facts::Facts;
 use crate::facts::settings::{Reader, Setting};
@@ -59,12 +60,11 @@ fn judge_list(facts: &Facts, setting: &Setting, installed: &[String]) -> Option<
         )));
     }
 
-    let is_five = facts.mpi()?.version.as_ref()?.major() >= 5;
-    let is_three_or_four = !is_five && facts.mpi()?.version.as_ref()?.major() >= 3;
+    let major = mpi_major(facts)?;
     // The sm BTL of Open MPI 3 and 4 is a stub that stops the job; in 5 it is vader's new name.
     let is_there = |name: &str| match (framework, name) {
-        ("btl", "sm") if is_three_or_four => false,
-        ("btl", "vader") if is_five => true,
+        ("btl", "sm") if matches!(major, 3 | 4) => false,
+        ("btl", "vader") if major >= 5 => true,
         _ => installed.iter().any(|known| known == name),
     };
     let (kept, missing): (Vec<&str>, Vec<&str>) =

@@ -1,6 +1,7 @@
 //! Settings that name only network interfaces which the host does not have.
 
 use super::change::change;
+use super::layers::{mpi_major, uses_ucx};
 use crate::diagnosis::{Finding, Severity};
 use crate::facts::Facts;
 use crate::facts::mpi::Family;
@@ -16,13 +17,7 @@ pub fn judge(facts: &Facts, found: &mut Vec<Finding>) {
     let of_launcher = match mpi.family {
         Family::Intel => "I_MPI_HYDRA_IFACE",
         family if family.is_mpich() => "HYDRA_IFACE",
-        _ if mpi
-            .version
-            .as_ref()
-            .is_some_and(|version| version.major() >= 5) =>
-        {
-            "PRTE_MCA_oob_tcp_if_include"
-        }
+        _ if mpi_major(facts) >= Some(5) => "PRTE_MCA_oob_tcp_if_include",
         _ => "OMPI_MCA_oob_tcp_if_include",
     };
     let plan = Plan::of(facts);
@@ -45,9 +40,8 @@ pub fn judge(facts: &Facts, found: &mut Vec<Finding>) {
     if let Some(setting) = lacking(facts, of_launcher).filter(|_| plan.may_use_mpirun()) {
         found.push(finding(setting, Severity::Error, "mpirun will not start."));
     }
-    let uses_tcp = mpi.family.is_open_mpi()
-        && facts.settings.allows("btl", "tcp")
-        && !super::layers::uses_ucx(facts);
+    let uses_tcp =
+        mpi.family.is_open_mpi() && facts.settings.allows("btl", "tcp") && !uses_ucx(facts);
     if let Some(setting) = lacking(facts, "OMPI_MCA_btl_tcp_if_include").filter(|_| uses_tcp) {
         let is_only_network = plan.spans_nodes() && facts.host.fabric_devices.is_empty();
         found.push(finding(

@@ -3,9 +3,20 @@
 use crate::facts::Facts;
 use crate::facts::host::FabricKind;
 use crate::facts::mpi::{Family, MiddlewareKind};
+use crate::facts::settings::Setting;
 
 pub fn is_open_mpi(facts: &Facts) -> bool {
     facts.mpi().is_some_and(|mpi| mpi.family.is_open_mpi())
+}
+
+/// The first number of the MPI's version.
+pub fn mpi_major(facts: &Facts) -> Option<u32> {
+    Some(facts.mpi()?.version.as_ref()?.major())
+}
+
+/// Whether the MPICH family passes messages inside a node through its own shared memory.
+pub fn mpich_shares_memory(facts: &Facts) -> bool {
+    facts.settings.cvar("NOLOCAL").and_then(Setting::as_bool) != Some(true)
 }
 
 /// Whether an Open MPI component is installed and the settings let it be used.

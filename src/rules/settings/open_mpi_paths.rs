@@ -2,7 +2,7 @@
 
 use super::change::change;
 use super::interfaces;
-use super::layers::{has_component, ucx_pml_starts, uses_ucx};
+use super::layers::{has_component, mpi_major, ucx_pml_starts, uses_ucx};
 use crate::diagnosis::{Finding, Fix, Severity};
 use crate::facts::Facts;
 use crate::facts::environment::EnvChange;
@@ -110,7 +110,7 @@ fn no_pml(facts: &Facts, pmls: &[&str]) -> Option<Finding> {
 fn judge_btls(facts: &Facts, mut btls: Vec<&str>) -> Option<Finding> {
     let setting = facts.settings.mca("btl")?;
     let selection = setting.selection();
-    let is_five = facts.mpi()?.version.as_ref()?.major() >= 5;
+    let is_five = mpi_major(facts)? >= 5;
     // Before 5 `sm` is a stub; from 5 on, leaving out vader leaves it out. smcuda steps in only when it is asked for.
     btls.retain(|&name| match name {
         "sm" => is_five && !(selection.excludes && selection.names.contains(&"vader")),

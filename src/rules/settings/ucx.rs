@@ -9,6 +9,10 @@ use crate::rules::host::Plan;
 use crate::rules::ids;
 use crate::text::some_of;
 
+const NOTHING_LEFT: &str = "Nothing is left that reaches every rank, so MPI_Init will fail.";
+const NO_NETWORK_LEFT: &str = "No network is left, so a job on more than one node will fail.";
+const USES_THE_REST: &str = "UCX prints a warning and uses the rest.";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Transport {
     All,
@@ -153,16 +157,10 @@ fn judge_transports(
             .host_dependent(!absent.is_empty())
     };
     let (severity, outcome) = match (is_fatal, has_network) {
-        (true, _) => (
-            Severity::Error,
-            "Nothing is left that reaches every rank, so MPI_Init will fail.",
-        ),
-        (_, false) => (
-            Severity::Warning,
-            "No network is left, so a job on more than one node will fail.",
-        ),
+        (true, _) => (Severity::Error, NOTHING_LEFT),
+        (_, false) => (Severity::Warning, NO_NETWORK_LEFT),
         // A site's one list for all its kinds of node is no fault.
-        _ if unknown.is_empty() => (Severity::Note, "UCX prints a warning and uses the rest."),
+        _ if unknown.is_empty() => (Severity::Note, USES_THE_REST),
         _ => (
             Severity::Warning,
             "UCX prints a warning and does without it.",
@@ -208,15 +206,9 @@ fn judge_devices(facts: &Facts, setting: &Setting, is_fatal: bool) -> Option<Fin
         return None;
     }
     let (severity, outcome) = match (there.is_empty(), is_fatal) {
-        (true, true) => (
-            Severity::Error,
-            "Nothing is left that reaches every rank, so MPI_Init will fail.",
-        ),
-        (true, false) => (
-            Severity::Warning,
-            "No network is left, so a job on more than one node will fail.",
-        ),
-        (false, _) => (Severity::Note, "UCX prints a warning and uses the rest."),
+        (true, true) => (Severity::Error, NOTHING_LEFT),
+        (true, false) => (Severity::Warning, NO_NETWORK_LEFT),
+        (false, _) => (Severity::Note, USES_THE_REST),
     };
     let finding = Finding::new(ids::TRANSPORT_NOT_AVAILABLE)
         .severity(severity)

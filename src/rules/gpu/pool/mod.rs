@@ -8,8 +8,9 @@ use super::cause::{sentence, severity, with_failures};
 use super::intent::Will;
 use super::stop_gap::keep_out_of_mpi;
 use crate::diagnosis::{Diagnosis, Finding};
-use crate::facts::gpu::{Cell, Memory, Platform, Span};
+use crate::facts::gpu::{Cell, Memory, Platform};
 use crate::rules::ids;
+use crate::text::capitalised;
 use obstacle::obstacle;
 use user::{hidden_user, user};
 
@@ -76,7 +77,7 @@ pub fn judge(case: &Case, out: &mut Diagnosis) {
         .more_evidence(
             obstacles
                 .iter()
-                .map(|obstacle| format!("{}, {}", capital(obstacle.span), obstacle.evidence)),
+                .map(|obstacle| capitalised(&format!("{}, {}", obstacle.span, obstacle.evidence))),
         );
     finding.evidence.dedup();
     let stop_gaps: Vec<_> = obstacles
@@ -101,11 +102,4 @@ pub fn judge(case: &Case, out: &mut Diagnosis) {
         .fixes(keep_out_of_mpi(case));
     finding.fixes.dedup();
     out.add(finding);
-}
-
-fn capital(span: Span) -> &'static str {
-    match span {
-        Span::OneNode => "On one node",
-        Span::AcrossNodes => "Across nodes",
-    }
 }
