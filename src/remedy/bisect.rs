@@ -62,21 +62,28 @@ enum Suspect {
     Entry { list: &'static str, entry: String },
 }
 
+/// How the live test fared without some suspects.
+enum Trial {
+    Passed(Box<State>),
+    Failed,
+    NotRun,
+}
+
 pub fn run(lab: &mut Lab, state: &State) -> Result<Bisection> {
     let mut bench = Bench { lab, state };
-    match bench.passes_without(&[])? {
-        None => return Ok(Bisection::Undecided),
-        Some(Some(_)) => return Ok(Bisection::Flaky),
-        Some(None) => {}
+    match bench.test_without(&[])? {
+        Trial::NotRun => return Ok(Bisection::Undecided),
+        Trial::Passed(_) => return Ok(Bisection::Flaky),
+        Trial::Failed => {}
     }
     let suspects = bench.dispensable(suspects(&state.subject.environment))?;
     if suspects.is_empty() {
         return Ok(Bisection::Cleared(0));
     }
-    match bench.passes_without(&suspects)? {
-        None => return Ok(Bisection::Undecided),
-        Some(None) => return Ok(Bisection::Cleared(suspects.len())),
-        Some(Some(_)) => {}
+    match bench.test_without(&suspects)? {
+        Trial::NotRun => return Ok(Bisection::Undecided),
+        Trial::Failed => return Ok(Bisection::Cleared(suspects.len())),
+        Trial::Passed(_) => {}
     }
 
     // Besides the culprits so far, leaving out the suspects from `passing` on is enough, and from `failing` on is not.
@@ -85,25 +92,25 @@ pub fn run(lab: &mut Lab, state: &State) -> Result<Bisection> {
         let (mut passing, mut failing) = (start, suspects.len());
         while failing - passing > 1 {
             let middle = passing.midpoint(failing);
-            match bench.passes_without(&[&culprits, &suspects[middle..]].concat())? {
-                None => return Ok(Bisection::Undecided),
-                Some(Some(_)) => passing = middle,
-                Some(None) => failing = middle,
+            match bench.test_without(&[&culprits, &suspects[middle..]].concat())? {
+                Trial::NotRun => return Ok(Bisection::Undecided),
+                Trial::Passed(_) => passing = middle,
+                Trial::Failed => failing = middle,
             }
         }
         culprits.push(suspects[passing].clone());
         start = passing + 1;
-        match bench.passes_without(&culprits)? {
-            Some(Some(cured)) => break cured,
-            Some(None) if start < suspects.len() => {}
+        match bench.test_without(&culprits)? {
+            Trial::Passed(cured) => break cured,
+            Trial::Failed if start < suspects.len() => {}
             _ => return Ok(Bisection::Undecided),
         }
     };
     // A failure that comes and goes can mislead every step above, but hardly these two as well.
-    match (bench.passes_without(&[])?, bench.passes_without(&culprits)?) {
-        (Some(Some(_)), _) | (_, Some(None)) => return Ok(Bisection::Flaky),
-        (None, _) | (_, None) => return Ok(Bisection::Undecided),
-        (Some(None), Some(Some(_))) => {}
+    match (bench.test_without(&[])?, bench.test_without(&culprits)?) {
+        (Trial::Passed(_), _) | (_, Trial::Failed) => return Ok(Bisection::Flaky),
+        (Trial::NotRun, _) | (_, Trial::NotRun) => return Ok(Bisection::Undecided),
+        (Trial::Failed, Trial::Passed(_)) => {}
     }
     let environment = &state.subject.environment;
     let names = culprits
@@ -113,7 +120,7 @@ pub fn run(lab: &mut Lab, state: &State) -> Result<Bisection> {
     Ok(Bisection::Found {
         culprits: names,
         changes: removal(environment, &culprits),
-        cured: Box::new(cured),
+        cured,
     })
 }
 
@@ -131,11 +138,13 @@ impl Bench<'_, '_> {
         )
     }
 
-    /// None if it could not be tried; else the state, if the test passed.
-    fn passes_without(&mut self, suspects: &[Suspect]) -> Result<Option<Option<State>>> {
+    fn test_without(&mut self, suspects: &[Suspect]) -> Result<Trial> {
         let what = format!("without {}", crate::text::count(suspects.len(), "setting"));
-        let state = self.lab.live(&self.without(suspects), &what)?;
-        Ok(state.map(|state| Some(state).filter(State::passes_live)))
+        Ok(match self.lab.live(&self.without(suspects), &what)? {
+            Some(state) if state.passes_live() => Trial::Passed(Box::new(state)),
+            Some(_) => Trial::Failed,
+            None => Trial::NotRun,
+        })
     }
 
     /// Those without which, by the files, the same MPI still loads and no error is added.

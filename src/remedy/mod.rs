@@ -97,30 +97,19 @@ pub fn try_fixes<'a>(
             continue;
         };
         let id = findings[index].id.clone();
-        for other in findings
-            .iter_mut()
-            .enumerate()
-            .filter(|(at, _)| *at != index)
-            .map(|(_, other)| other)
-            .filter(|other| state.find(other).is_some() && cured.is_free_of(other))
-        {
+        let mut explains_live_test = false;
+        for (at, other) in findings.iter_mut().enumerate() {
+            if at == index || state.find(other).is_none() || !cured.is_free_of(other) {
+                continue;
+            }
             share(&fix, other);
+            // The experiment has shown that this finding is why the live test failed.
+            if other.id != id && other.caused_by.is_none() && lab.is_symptom(other) {
+                other.caused_by = Some(id.clone());
+                explains_live_test = true;
+            }
         }
-        // The experiment has shown that this finding is why the live test failed.
-        let was_symptom = |other: &Finding| {
-            other.id != id
-                && other.caused_by.is_none()
-                && lab.is_symptom(other)
-                && state.find(other).is_some()
-                && cured.is_free_of(other)
-        };
-        if findings
-            .iter_mut()
-            .filter(|other| was_symptom(other))
-            .map(|symptom| symptom.caused_by = Some(id.clone()))
-            .count()
-            > 0
-        {
+        if explains_live_test {
             findings[index].severity = Severity::Error;
         }
         let finding = causes
@@ -142,22 +131,7 @@ pub fn try_fixes<'a>(
         .iter_mut()
         .filter(|finding| finding.fixes.is_empty())
     {
-        let general = catalogue
-            .page(&finding.id)
-            .into_iter()
-            .flat_map(|page| &page.fixes);
-        finding
-            .fixes
-            .extend(general.filter(|fix| !fix.can_be_tried()).cloned());
-        // Every finding says what to do next, even when all that could be tried has failed.
-        let last_resort = || {
-            Fix::administrator(
-                "Nothing that was tried cures it; send the site the output of `mpidoctor bundle`",
-            )
-        };
-        finding
-            .fixes
-            .extend(finding.fixes.is_empty().then(last_resort));
+        finding.fixes = advice(catalogue, finding);
     }
     lab.account(&mut first.diagnosis);
     rules::order(&mut first.diagnosis);
@@ -166,6 +140,22 @@ pub fn try_fixes<'a>(
         remaining: state.diagnosis,
         ..cure
     })
+}
+
+/// Every finding says what to do next, even when all that could be tried has failed.
+fn advice(catalogue: &Catalogue, finding: &Finding) -> Vec<Fix> {
+    const LAST_RESORT: &str =
+        "Nothing that was tried cures it; send the site the output of `mpidoctor bundle`";
+    let general = catalogue
+        .page(&finding.id)
+        .into_iter()
+        .flat_map(|page| &page.fixes);
+    let advice: Vec<_> = general.filter(|fix| !fix.can_be_tried()).cloned().collect();
+    if advice.is_empty() {
+        vec![Fix::administrator(LAST_RESORT)]
+    } else {
+        advice
+    }
 }
 
 /// A note is no fault, but one about the launcher says that plain `srun` will not do.

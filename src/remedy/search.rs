@@ -24,9 +24,16 @@ pub struct Outcome {
     pub is_flaky: bool,
 }
 
+/// A fix that cures the finding.
+struct Working {
+    fix: Fix,
+    cured: State,
+    /// The warnings that it brings.
+    warnings: usize,
+}
+
 enum Verdict {
-    /// With the number of warnings that it brings.
-    Works(Fix, Box<State>, usize),
+    Works(Box<Working>),
     /// With the title of the error that it brings to light, if the finding itself went away.
     Fails(Option<String>),
     NotTried,
@@ -43,9 +50,9 @@ fn cure_at(lab: &mut Lab, state: &State, finding: &Finding, depth: usize) -> Res
     let mut outcome = Outcome::default();
     let (mut working, mut untried) = (Vec::new(), Vec::new());
     let wanted = if depth == 0 { MOST_ALTERNATIVES } else { 1 };
-    let mut attempt = |fix: &Fix, working: &mut Vec<(Fix, Box<State>, usize)>| -> Result<bool> {
+    let mut attempt = |fix: &Fix, working: &mut Vec<Working>| -> Result<bool> {
         match trial(lab, state, finding, fix, depth)? {
-            Verdict::Works(fix, cured, warnings) => working.push((fix, cured, warnings)),
+            Verdict::Works(found) => working.push(*found),
             Verdict::Fails(Some(next)) if outcome.evidence.is_empty() => outcome.evidence.push(
                 format!("Tried: {}. That leads to another error: {next}.", fix.text),
             ),
@@ -59,10 +66,10 @@ fn cure_at(lab: &mut Lab, state: &State, finding: &Finding, depth: usize) -> Res
             untried.push(fix.clone());
         }
     }
-    let is_clean = |working: &[(Fix, Box<State>, usize)]| {
+    let is_clean = |working: &[Working]| {
         working
             .iter()
-            .any(|(fix, _, warnings)| *warnings == 0 && fix.cost.is_none())
+            .any(|one| one.warnings == 0 && one.fix.cost.is_none())
     };
     if !is_clean(&working) {
         for fix in candidates::other_copies(&state.facts, finding)
@@ -75,12 +82,12 @@ fn cure_at(lab: &mut Lab, state: &State, finding: &Finding, depth: usize) -> Res
             attempt(fix, &mut working)?;
         }
     }
-    working.sort_by_key(|(fix, _, warnings)| (fix.cost.is_some(), *warnings));
-    outcome.fixes = working.iter().map(|(fix, ..)| fix.clone()).collect();
+    working.sort_by_key(|one| (one.fix.cost.is_some(), one.warnings));
+    outcome.fixes = working.iter().map(|one| one.fix.clone()).collect();
     outcome.cured = working
         .into_iter()
         .next()
-        .map(|(fix, cured, _)| (fix, *cured));
+        .map(|best| (best.fix, best.cured));
 
     let is_unexplained =
         finding.basis == Basis::Live && finding.severity == Severity::Error && !state.passes_live();
@@ -221,7 +228,11 @@ fn trial(
         Verification::Model
     };
     let warnings = uncovered(before, &after, Severity::Warning).count();
-    Ok(Verdict::Works(fix, Box::new(after), warnings))
+    Ok(Verdict::Works(Box::new(Working {
+        fix,
+        cured: after,
+        warnings,
+    })))
 }
 
 /// The worker loads the same libraries as the program, and its MPI uses the layers under it.
