@@ -6,12 +6,13 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+use super::pattern;
+
 const HEAD_BYTES: usize = 128 << 10;
 const TAIL_BYTES: usize = 256 << 10;
 
 /// A colour code would join the name after it into one word, and so hide it from the masks.
-static NOT_TEXT: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]|\x00+").expect("a tested pattern"));
+static NOT_TEXT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;?]*[A-Za-z]|\x00+"));
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]

@@ -1,5 +1,6 @@
 //! One file for a ticket: the facts, from which any machine comes to the same findings.
 
+mod addresses;
 mod file;
 mod format;
 mod here;
@@ -13,6 +14,7 @@ mod secrets;
 
 use std::path::Path;
 
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::diagnosis::Diagnosis;
@@ -107,8 +109,11 @@ impl Bundle {
         }));
         holds.push("nothing that looks like a secret".into());
         holds.push(match self.is_masked {
-            true => "masks in place of user and host names".into(),
-            false => "user and host names (`mpidoctor bundle --mask` hides them)".into(),
+            true => "masks in place of user names, host names and IP addresses".into(),
+            false => {
+                "user names, host names and IP addresses (`mpidoctor bundle --mask` hides them)"
+                    .into()
+            }
         });
         holds
     }
@@ -122,4 +127,8 @@ pub fn write(path: impl AsRef<Path>, bundle: Bundle, privacy: &Privacy) -> Resul
         bytes: file::save(path.as_ref(), &bundle)?,
         holds: bundle.holds,
     })
+}
+
+fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("a tested pattern")
 }

@@ -6,6 +6,8 @@ use std::sync::LazyLock;
 use aho_corasick::{AhoCorasick, MatchKind};
 use regex::Regex;
 
+use super::pattern;
+
 /// They name nobody, and messages depend on them.
 const COMMON: [&str; 4] = ["root", "localhost", "localdomain", "unknown"];
 
@@ -19,12 +21,11 @@ static HOST_IN_TEXT: LazyLock<Regex> = LazyLock::new(|| {
         r"(?:PID [0-9]+ on node|RUNNING AT|[0-9] ON) NAME",
     ];
     let name = "([A-Za-z][A-Za-z0-9.-]*[A-Za-z0-9])";
-    Regex::new(&places.join("|").replace("NAME", name)).expect("a tested pattern")
+    pattern(&places.join("|").replace("NAME", name))
 });
 
 static USER_IN_TEXT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"/(?:homes?[0-9]*|[Uu]sers)(?:/[a-z]|/[0-9]+)?/([a-z][a-z0-9_.-]*[a-z0-9])")
-        .expect("a tested pattern")
+    pattern(r"/(?:homes?[0-9]*|[Uu]sers)(?:/[a-z]|/[0-9]+)?/([a-z][a-z0-9_.-]*[a-z0-9])")
 });
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use serde_json::Value;
 
 use super::Bundle;
+use super::addresses::{Addresses, Field};
 use super::names::Names;
 use super::rewrite::Rewritten;
 use super::secrets::{self, Secrets, WITHHELD};
@@ -15,7 +16,7 @@ const USER_VARIABLES: [&str; 4] = ["USER", "LOGNAME", "SLURM_JOB_USER", "SUDO_US
 /// What to mask, beyond the secrets that always go.
 #[derive(Debug, Clone, Default)]
 pub struct Privacy {
-    /// User and host names.
+    /// User names, host names and IP addresses.
     pub mask: bool,
     /// The account's name, which the environment may lack.
     pub user: Option<String>,
@@ -26,9 +27,10 @@ pub struct Privacy {
 pub fn protect(mut bundle: Bundle, privacy: &Privacy) -> Result<Bundle> {
     let failed = |error| Error::new(format!("the facts cannot be put in a bundle: {error}"));
     let (mut secrets, mut names) = (Secrets::default(), Names::default());
+    let mut addresses = Addresses::default();
     privacy.hide.iter().for_each(|text| names.hidden(text));
     if privacy.mask {
-        learn_own_names(&bundle, privacy, &mut names);
+        learn_own_names(&bundle, privacy, &mut names, &mut addresses);
     }
     let variables = bundle.facts.environment.iter();
     bundle.variables_left_out += variables
@@ -57,6 +59,7 @@ pub fn protect(mut bundle: Bundle, privacy: &Privacy) -> Result<Bundle> {
                 names.hosts(text);
             }
             names.find_in(text);
+            addresses.find_in(text, field(key));
         }
         Value::Object(option)
             if privacy.mask && option.get("role").is_some_and(|role| role == "hosts") =>
@@ -75,10 +78,10 @@ pub fn protect(mut bundle: Bundle, privacy: &Privacy) -> Result<Bundle> {
     let bundle: Bundle = serde_json::from_value(data).map_err(failed)?;
     let mask = names.masker();
     let edit = |text: &str| {
-        let edited = mask(&secrets.clean(text));
-        // A field that holds an address must still hold one.
-        let was_address = edited != text && text.parse::<IpAddr>().is_ok();
-        if was_address {
+        let edited = mask(&addresses.mask(&secrets.clean(text)));
+        // A field that holds an address must still hold one, whatever `--hide` made of it.
+        let is_address = |text: &str| text.parse::<IpAddr>().is_ok();
+        if is_address(text) && !is_address(&edited) {
             "0.0.0.0".into()
         } else {
             edited
@@ -90,7 +93,12 @@ pub fn protect(mut bundle: Bundle, privacy: &Privacy) -> Result<Bundle> {
 }
 
 /// These come first, so that they get the same masks in every bundle.
-fn learn_own_names(bundle: &Bundle, privacy: &Privacy, names: &mut Names) {
+fn learn_own_names(
+    bundle: &Bundle,
+    privacy: &Privacy,
+    names: &mut Names,
+    addresses: &mut Addresses,
+) {
     let environment = &bundle.facts.environment;
     let users = USER_VARIABLES
         .iter()
@@ -99,6 +107,9 @@ fn learn_own_names(bundle: &Bundle, privacy: &Privacy, names: &mut Names) {
         .chain(privacy.user.as_deref())
         .for_each(|user| names.user(user));
     names.hosts(&bundle.facts.host.name);
+    for setting in &bundle.facts.settings.all {
+        addresses.find_in(&setting.value, field(&setting.variable));
+    }
 }
 
 /// Whether a field or a variable of this name holds a host or a list of them.
@@ -113,6 +124,16 @@ fn holds_hosts(key: &str) -> bool {
             key.as_str(),
             "slurm_cluster_name" | "slurm_topology_addr" | "lmod_system_name"
         )
+}
+
+fn field(key: &str) -> Field {
+    let key = key.to_ascii_lowercase();
+    match key.rsplit('_').next().unwrap_or_default() {
+        "address" | "from" | "to" | "addr" | "ipaddr" | "ip" => Field::Address,
+        "version" | "ver" | "release" => Field::Release,
+        _ if holds_hosts(&key) => Field::Address,
+        _ => Field::Other,
+    }
 }
 
 /// Calls `each` on every value, with the name of the field that holds it or its list.

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use super::pattern;
 use crate::rules::diff::relevance;
 
 pub const WITHHELD: &str = "[withheld]";
@@ -14,10 +15,6 @@ const SHORTEST_KNOWN_SECRET: usize = 8;
 
 /// In lines; an RSA key of 8192 bits has 100.
 const LONGEST_KEY: usize = 120;
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a tested pattern")
-}
 
 /// Secrets that their form gives away. The first group is context, and stays.
 static SHAPES: LazyLock<[Regex; 4]> = LazyLock::new(|| {

@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 use std::fs;
 
+use mpidoctor::bundle::{self, Privacy};
+use mpidoctor::facts::live::Live;
 use regex::Regex;
+use serde_json::json;
 
 use crate::bundle_of;
 use crate::support::{Mpi, Scratch, mpidoctor, repo};
@@ -105,6 +108,79 @@ fn names_are_masked_only_on_request_and_the_findings_stay() {
 }
 
 #[test]
+fn addresses_are_masked_and_the_verdict_of_a_log_stays() {
+    let scratch = Scratch::new();
+    let log = scratch.write(
+        "job.log",
+        "Bootstrap : Using ib0:10.77.3.9<0>\nMessage:    connect() to 172.17.0.1:1040 failed\n",
+    );
+    let file = scratch.join("ticket.json");
+    let write = |flags: &[&str]| {
+        let variables = [
+            ("SLURM_LAUNCH_NODE_IPADDR", "18.77.3.1"),
+            ("CRAY_MPICH_VERSION", "10.1.30.8"),
+        ];
+        let command = bundle_of("/bin/true", &file).arg(&log).args(flags);
+        command.envs(variables).run().assert_success();
+        let report = mpidoctor().arg("triage").arg(&file).report();
+        report.assert_first("virtual-interface-used");
+        (
+            fs::read_to_string(&file).unwrap(),
+            report.json["findings"][0].clone(),
+        )
+    };
+    let (plain, masked) = (write(&[]), write(&["--mask"]));
+    for address in ["10.77.3.9", "18.77.3.1"] {
+        assert!(
+            plain.0.contains(address) && !masked.0.contains(address),
+            "{address}"
+        );
+    }
+    assert!(masked.0.contains("10.1.30.8"));
+    assert_eq!(plain.1["fixes"], masked.1["fixes"]);
+}
+
+#[test]
+fn a_masked_job_still_tells_its_nodes_apart_by_address() {
+    let mut job = bundle::read(repo("fixtures/bundles/format-1-job.json.gz")).unwrap();
+    let node = |host: &str, address: &str| {
+        let interfaces = json!([{ "name": "ib0", "address": address }]);
+        serde_json::from_value(json!({ "host": host, "network": { "interfaces": interfaces } }))
+            .unwrap()
+    };
+    job.facts.job.as_mut().unwrap().nodes =
+        vec![node("nid1", "12.5.0.1"), node("nid2", "12.5.0.2")];
+    let Live::Ran(run) = &mut job.facts.live else {
+        panic!("the sample has a live test")
+    };
+    let unanswered = json!({ "unanswered": [{ "from": "12.5.0.1", "to": "12.5.0.2" }] });
+    (run.ranks[0].host, run.ranks[1].host) = ("nid1".into(), "nid2".into());
+    run.ranks[0]
+        .job
+        .push(serde_json::from_value(unanswered).unwrap());
+
+    let privacy = Privacy {
+        mask: true,
+        ..Privacy::default()
+    };
+    let masked = bundle::protect(job, &privacy).unwrap();
+    assert!(
+        !String::from_utf8(bundle::encode(&masked).unwrap())
+            .unwrap()
+            .contains("12.5.0.")
+    );
+    let findings = masked.diagnose(&Default::default()).findings;
+    let cut = findings
+        .iter()
+        .find(|finding| finding.id.as_str() == "pair-cannot-talk");
+    let evidence = &cut.unwrap().evidence[0];
+    assert!(
+        evidence.contains("hosta1 gets no answer from hosta2 over TCP (240.0.1.1 to 240.0.1.2)"),
+        "{evidence}"
+    );
+}
+
+#[test]
 fn every_variable_that_a_rule_names_is_on_the_allow_list() {
     let read = Regex::new(r#"(?:environment|env)\s*\.\s*(?:get|non_empty|list|without_entries)\(\s*"([A-Za-z0-9_]+)""#).unwrap();
     let changed = Regex::new(r#"EnvChange::(?:set|unset|prepend)\(\s*"([A-Za-z0-9_]+)""#).unwrap();
@@ -121,7 +197,7 @@ fn every_variable_that_a_rule_names_is_on_the_allow_list() {
         names.contains("LD_LIBRARY_PATH"),
         "the search is broken: {names:?}"
     );
-    names.retain(|name| !mpidoctor::bundle::may_hold(name));
+    names.retain(|name| !bundle::may_hold(name));
     assert!(
         names.is_empty(),
         "add to checks/tables/bundle-variables.txt: {names:?}"
