@@ -54,35 +54,7 @@ impl Reported {
                         &finding.caused_by,
                     )
             };
-            let is_from_facts = plain.findings.iter().any(is_same);
-            let Finding {
-                id,
-                severity,
-                title,
-                basis,
-                caused_by,
-                about,
-                area,
-                rank,
-                evidence,
-                hosts,
-                fixes,
-                ..
-            } = finding.clone();
-            RecordedFinding {
-                id,
-                severity,
-                title,
-                basis,
-                caused_by,
-                about,
-                area,
-                rank,
-                evidence,
-                hosts,
-                fixes,
-                is_from_facts,
-            }
+            RecordedFinding::new(finding, plain.findings.iter().any(is_same))
         };
         let further = diagnosis
             .not_checked
@@ -98,41 +70,44 @@ impl Reported {
 }
 
 impl RecordedFinding {
-    fn finding(&self) -> Finding {
-        let Self {
-            id,
-            severity,
-            title,
-            basis,
-            caused_by,
-            about,
-            area,
-            rank,
-            evidence,
-            hosts,
-            fixes,
-            ..
-        } = self.clone();
-        let fields = serde_json::Map::new();
-        Finding {
-            id,
-            severity,
-            title,
-            basis,
-            caused_by,
-            about,
-            area,
-            rank,
-            evidence,
-            hosts,
-            fixes,
-            fields,
-            host_dependent: false,
-            wants: Default::default(),
+    fn new(finding: &Finding, is_from_facts: bool) -> Self {
+        Self {
+            id: finding.id.clone(),
+            severity: finding.severity,
+            title: finding.title.clone(),
+            basis: finding.basis,
+            caused_by: finding.caused_by.clone(),
+            about: finding.about.clone(),
+            area: finding.area.clone(),
+            rank: finding.rank,
+            evidence: finding.evidence.clone(),
+            hosts: finding.hosts.clone(),
+            fixes: finding.fixes.clone(),
+            is_from_facts,
         }
     }
 
-    fn amend(&self, replayed: &mut Finding) {
+    fn finding(&self) -> Finding {
+        Finding {
+            id: self.id.clone(),
+            severity: self.severity,
+            title: self.title.clone(),
+            basis: self.basis,
+            caused_by: self.caused_by.clone(),
+            about: self.about.clone(),
+            area: self.area.clone(),
+            rank: self.rank,
+            evidence: self.evidence.clone(),
+            hosts: self.hosts.clone(),
+            fixes: self.fixes.clone(),
+            fields: Default::default(),
+            host_dependent: false,
+            wants: Vec::new(),
+        }
+    }
+
+    /// `is_in_log` says that a log shows the fault, which the record was made without.
+    fn amend(&self, replayed: &mut Finding, is_in_log: bool) {
         if replayed
             .fixes
             .iter()
@@ -141,17 +116,20 @@ impl RecordedFinding {
         {
             replayed.fixes = self.fixes.clone();
         }
-        if !self.is_from_facts {
-            let further = replayed
-                .evidence
-                .iter()
-                .filter(|line| !self.evidence.contains(line));
-            let fields = std::mem::take(&mut replayed.fields);
-            *replayed = Finding {
-                fields,
-                ..self.finding().more_evidence(further.cloned())
-            };
+        if self.is_from_facts {
+            return;
         }
+        let further = replayed
+            .evidence
+            .iter()
+            .filter(|line| !self.evidence.contains(line));
+        let mut amended = self.finding().more_evidence(further.cloned());
+        amended.fields = std::mem::take(&mut replayed.fields);
+        if is_in_log {
+            amended.severity = amended.severity.max(replayed.severity);
+            amended.rank = replayed.rank;
+        }
+        *replayed = amended;
     }
 }
 
@@ -159,12 +137,22 @@ impl Bundle {
     /// Runs the rules on the recorded facts. It touches nothing on this machine.
     pub fn diagnose(&self, catalogue: &Catalogue) -> Diagnosis {
         let mut out = rules::diagnose(&self.facts, catalogue);
+        let predicted = self.diagnose_without_logs(catalogue);
+        let is_in_log = |finding: &Finding| {
+            let is_unchanged = |other: &Finding| {
+                other.is_same_fault(finding) && other.evidence == finding.evidence
+            };
+            predicted
+                .as_ref()
+                .is_some_and(|predicted| !predicted.findings.iter().any(is_unchanged))
+        };
         let mut unmatched: Vec<_> = self.reported.findings.iter().take(MOST_FINDINGS).collect();
         for finding in &mut out.findings {
             let is_same =
                 |then: &&RecordedFinding| then.id == finding.id && then.about == finding.about;
             if let Some(index) = unmatched.iter().position(is_same) {
-                unmatched.remove(index).amend(finding);
+                let is_in_log = is_in_log(finding);
+                unmatched.remove(index).amend(finding, is_in_log);
                 catalogue.overrides.apply_advice(finding);
             }
         }
@@ -180,5 +168,13 @@ impl Bundle {
         }
         rules::order(&mut out);
         out
+    }
+
+    /// None if there are no logs.
+    fn diagnose_without_logs(&self, catalogue: &Catalogue) -> Option<Diagnosis> {
+        self.facts.logs.files.first()?;
+        let mut facts = self.facts.clone();
+        facts.logs.files.clear();
+        Some(rules::diagnose(&facts, catalogue))
     }
 }

@@ -8,6 +8,8 @@ use mpidoctor::facts::{Facts, Version};
 use crate::support::{Mpi, Report, Scratch, SlurmLab, bash, mpidoctor, repo};
 use crate::{app_with_solver, bundle_of, edit};
 
+const SOLVER_MISSING: &str = "./app: error while loading shared libraries: libsolver.so.1: cannot open shared object file: No such file or directory\n";
+
 #[test]
 fn a_replay_gives_the_findings_and_tried_fixes_of_check_and_runs_nothing() {
     let (scratch, desk) = (Scratch::new(), Scratch::new());
@@ -84,10 +86,9 @@ fn a_healthy_lammps_stays_quiet_in_a_masked_and_packed_bundle() {
 fn a_fault_in_the_part_of_a_log_that_is_left_out_is_still_replayed() {
     let scratch = Scratch::new();
     let steps = "step 1 of many\n".repeat(100_000);
-    let fault = "./app: error while loading shared libraries: libsolver.so.1: cannot open shared object file: No such file or directory";
     let log = scratch.write(
         "job.log",
-        format!("first line\n{steps}{fault}\n{steps}last line\n"),
+        format!("first line\n{steps}{SOLVER_MISSING}{steps}last line\n"),
     );
     let file = scratch.join("ticket.json");
     let written = bundle_of("/bin/true", &file).arg(&log).run();
@@ -102,6 +103,57 @@ fn a_fault_in_the_part_of_a_log_that_is_left_out_is_still_replayed() {
         .assert_first("library-missing");
     let text = fs::read_to_string(&file).unwrap();
     assert!(text.contains("first line") && text.contains("last line") && text.len() < 1 << 20);
+}
+
+#[test]
+fn a_log_is_read_against_a_bundle_and_gets_its_tried_fix() {
+    let scratch = Scratch::new();
+    let (log, sample) = (
+        scratch.write("later.log", format!("[nid7:04242] {SOLVER_MISSING}")),
+        repo("fixtures/bundles/format-1.json"),
+    );
+    let triage = || mpidoctor().arg("triage").arg(&log);
+    assert!(
+        !triage()
+            .report()
+            .assert_first("library-missing")
+            .has_verified_fix()
+    );
+
+    let report = triage().arg("--bundle").arg(&sample).report();
+    let finding = report.assert_first("library-missing");
+    finding.assert_mentions("Searched:");
+    assert_eq!(finding.hosts, ["nid7"], "only the later log names a host");
+    assert!(
+        finding.has_verified_fix() && report.alarms().len() == 1,
+        "{report}"
+    );
+    assert_eq!(triage().arg(&sample).report().json, report.json);
+
+    let refused = triage().arg("--bundle").arg(&log).run();
+    refused.assert_status(2).assert_prints("not a bundle");
+}
+
+#[test]
+fn a_log_that_shows_the_failure_outweighs_a_recorded_warning() {
+    let scratch = Scratch::new();
+    let lenient = scratch.write("library-missing.toml", "severity = \"warning\"");
+    let file = scratch.join("ticket.json");
+    bundle_of(app_with_solver(&scratch), &file)
+        .env("MPIDOCTOR_CHECKS", lenient)
+        .run()
+        .assert_success();
+    let triage = |log: &str| {
+        let log = scratch.write("job.log", log);
+        mpidoctor()
+            .arg("triage")
+            .arg(log)
+            .arg("--bundle")
+            .arg(&file)
+            .report()
+    };
+    triage("step 1\n").assert_finds("library-missing", "warning");
+    triage(SOLVER_MISSING).assert_finds("library-missing", "error");
 }
 
 #[test]
