@@ -82,3 +82,72 @@ pub fn judge(facts: &Facts) -> Option<Finding> {
         .fix(Fix::administrator(lift));
     Some(unless_disproved(facts, finding))
 }
+
+/// A test cannot change the kernel's Yama setting, so the facts are written out.
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::facts::settings::{Setting, Source};
+
+    fn behind(barrier: CopyBarrier, family: Family, version: &str) -> Facts {
+        let mpi = json!({ "library": 1, "family": family, "version": version, "prefix": "/opt/mpi", "device": "ch4:ucx" });
+        serde_json::from_value(
+            json!({ "stack": { "mpis": [mpi] }, "host": { "copy_barrier": barrier } }),
+        )
+        .unwrap()
+    }
+
+    fn with_fix(mut facts: Facts, finding: &Finding) -> Facts {
+        facts
+            .settings
+            .all
+            .extend(finding.fixes[0].env.iter().map(|change| Setting {
+                variable: change.name.clone(),
+                value: change.value.clone(),
+                source: Source::Environment,
+            }));
+        facts
+    }
+
+    #[test]
+    fn yama_hinders_open_mpi_4_until_single_copies_are_off() {
+        let yama = |family, version| behind(CopyBarrier::PtraceScope(2), family, version);
+        let facts = yama(Family::OpenMpi, "4.1.6");
+        let finding = judge(&facts).unwrap();
+        assert_eq!(finding.severity, Severity::Warning);
+        assert!(finding.fixes[1].text.contains("kernel.yama.ptrace_scope"));
+        assert!(judge(&with_fix(facts, &finding)).is_none());
+        assert!(judge(&yama(Family::OpenMpi, "5.0.8")).is_none());
+        assert!(judge(&yama(Family::Mpich, "5.0.0")).is_none());
+    }
+
+    #[test]
+    fn a_user_namespace_is_a_note_and_only_before_the_job() {
+        for (family, version, switch) in [
+            (
+                Family::OpenMpi,
+                "4.1.6",
+                "OMPI_MCA_btl_vader_single_copy_mechanism",
+            ),
+            (Family::Mpich, "4.0.2", "UCX_POSIX_USE_PROC_LINK"),
+        ] {
+            let facts = behind(CopyBarrier::UserNamespace, family, version);
+            let finding = judge(&facts).unwrap();
+            assert_eq!(finding.severity, Severity::Note);
+            assert_eq!(finding.fixes[0].env[0].name, switch);
+            assert!(judge(&with_fix(facts.clone(), &finding)).is_none());
+            let job = Some(Default::default());
+            assert!(judge(&Facts { job, ..facts }).is_none());
+        }
+        assert!(
+            judge(&behind(
+                CopyBarrier::UserNamespace,
+                Family::Intel,
+                "2021.17"
+            ))
+            .is_none()
+        );
+    }
+}
