@@ -7,6 +7,7 @@ use crate::facts::gpu::{
     self, Bandwidth, Cell, Memory, Pattern, Record, Size, Span, Step, Trouble,
 };
 use crate::facts::live::{End, Run};
+use crate::rules::mpi::live::message;
 
 /// From best to worst.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -116,7 +117,7 @@ impl Table {
         how.extend(
             run.printed()
                 .find(|line| is_complaint(line))
-                .map(|line| line.trim().chars().take(200).collect()),
+                .map(|line| message(line).chars().take(200).collect()),
         );
         self.worsen(cell, Outcome::Crashes(how.join(": ")));
         self.hosts

@@ -1,5 +1,8 @@
 //! How the live test ended. These findings are symptoms: they fold under a cause where one is known.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::json;
 
 use crate::diagnosis::{Basis, CheckId, Diagnosis, Finding};
@@ -275,7 +278,7 @@ fn quoted<'a>(lines: impl IntoIterator<Item = &'a String>) -> Vec<String> {
     let mut quoted: Vec<String> = Vec::new();
     for line in lines
         .into_iter()
-        .map(|line| line.trim())
+        .map(|line| message(line))
         .filter(|line| line.chars().any(char::is_alphabetic))
     {
         let line = format!("| {}", line.chars().take(LONGEST_QUOTE).collect::<String>());
@@ -284,4 +287,36 @@ fn quoted<'a>(lines: impl IntoIterator<Item = &'a String>) -> Vec<String> {
         }
     }
     quoted
+}
+
+/// A printed line without UCX's time, process and padding, which make each rank's copy differ.
+pub fn message(line: &str) -> String {
+    static UCX_PREFIX: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^\s*\[[0-9]+\.[0-9]+\] +\[[^\]]*:[^\]]*\]").expect("a tested pattern")
+    });
+    match UCX_PREFIX.find(line) {
+        Some(prefix) => Vec::from_iter(line[prefix.end()..].split_whitespace()).join(" "),
+        None => line.trim().into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::quoted;
+
+    #[test]
+    fn a_line_of_ucx_is_quoted_once_and_without_its_prefix() {
+        let printed = [
+            "[1798207565.269953] [cn17:5785 :0]     ucp_context.c:1276 UCX  ERROR no usable transports",
+            "[1798207565.270001] [cn17:5786 :0]     ucp_context.c:1276 UCX  ERROR no usable transports",
+            "[cn18:00192] PMIX ERROR",
+        ];
+        assert_eq!(
+            quoted(&printed.map(String::from)),
+            [
+                "| ucp_context.c:1276 UCX ERROR no usable transports",
+                "| [cn18:00192] PMIX ERROR"
+            ]
+        );
+    }
 }
