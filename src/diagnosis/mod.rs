@@ -51,6 +51,13 @@ pub struct NotChecked {
     pub why: String,
 }
 
+impl Area {
+    /// Whether this summary line says it already.
+    pub fn says(&self, entry: &NotChecked) -> bool {
+        self.name == entry.what && self.summary.ends_with(&entry.why)
+    }
+}
+
 impl Diagnosis {
     pub fn add(&mut self, finding: Finding) {
         self.findings.push(finding);

@@ -55,9 +55,15 @@ fn table(header: &[String], rows: &[Vec<String>], indent: usize, page: &mut Page
             .for_each(|row| page.paragraph(indent, indent + 4, &row.join("  ")));
     }
     for row in all() {
-        let pad = |(column, cell): (usize, &String)| match (is_numeric[column], widths[column]) {
-            (true, width) => format!("{:>width$}  ", printable(cell)),
-            (false, width) => format!("{:width$}  ", printable(cell)),
+        // Not by `{:width$}`, which counts characters and panics past 65535.
+        let pad = |(column, cell): (usize, &String)| {
+            let cell = printable(cell);
+            let room = " ".repeat(widths[column] - display_width(&cell));
+            if is_numeric[column] {
+                format!("{room}{cell}  ")
+            } else {
+                format!("{cell}{room}  ")
+            }
         };
         let Some((last, before)) = row.split_last() else {
             continue;
@@ -99,4 +105,29 @@ fn tree(rows: &[TreeRow], style: Style, margin: &str, page: &mut Page) {
         is_open[depth] = true;
     }
     lines.iter().rev().for_each(|line| page.raw(line));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn drawn(rows: &[[&str; 2]]) -> String {
+        let rows: Vec<_> = rows
+            .iter()
+            .map(|row| row.map(String::from).to_vec())
+            .collect();
+        let mut page = Page::new(80);
+        table(&[], &rows, 0, &mut page);
+        page.finish()
+    }
+
+    #[test]
+    fn cells_of_any_width_line_up() {
+        assert_eq!(
+            drawn(&[["計算", "1"], ["abc", "20"]]),
+            "計算   1\nabc   20\n"
+        );
+        let long = "1".repeat(70_000);
+        assert!(drawn(&[["UCX_RNDV_THRESH", &long]]).contains(&long));
+    }
 }

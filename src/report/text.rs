@@ -41,16 +41,10 @@ pub fn render(diagnosis: &Diagnosis, style: Style) -> String {
     }
     if !is_quiet {
         page.gap();
-        let is_in_summary = |what: &String| {
-            diagnosis
-                .areas
-                .iter()
-                .any(|area| area.name == *what && area.summary.starts_with("not checked"))
-        };
         for entry in diagnosis
             .not_checked
             .iter()
-            .filter(|entry| !is_in_summary(&entry.what))
+            .filter(|entry| !diagnosis.areas.iter().any(|area| area.says(entry)))
         {
             page.wrapped(
                 "not checked: ".dimmed(),
@@ -172,5 +166,27 @@ fn details(finding: &Finding, indent: usize, most_evidence: usize, page: &mut Pa
     }
     for line in finding.evidence.iter().take(most_evidence) {
         page.paragraph(indent, indent + 2, line);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_reason_for_not_checking_is_given_once() {
+        let mut diagnosis = Diagnosis::default();
+        diagnosis.skip_area("gpu", "first reason");
+        diagnosis.skip("gpu", "second reason");
+        let style = Style {
+            width: 80,
+            unicode: true,
+            detail: Detail::Normal,
+            fail_on: Severity::Error,
+        };
+        let report = render(&diagnosis, style);
+        for why in ["first reason", "second reason"] {
+            assert_eq!(report.matches(why).count(), 1, "{report}");
+        }
     }
 }
