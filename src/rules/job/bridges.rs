@@ -35,11 +35,7 @@ pub fn judge(view: &View, out: &mut Diagnosis) {
         .find(|interface| interface.is_local_bridge());
     let was_dialled = |address: IpAddr| {
         let waits = |(_, record): (_, &Record)| matches!(record, Record::Unanswered(all) if all.iter().any(|connection| connection.to == address));
-        view.records().any(waits)
-            || view
-                .run
-                .printed()
-                .any(|line| line.contains(&address.to_string()))
+        view.records().any(waits) || view.run.printed().any(|line| names(line, address))
     };
     // Open MPI's TCP transport tries every address of a peer, and one that both have leads back to the sender.
     let may_be_tried = |name: &str| {
@@ -83,13 +79,13 @@ pub fn judge(view: &View, out: &mut Diagnosis) {
         return;
     }
 
-    let names: BTreeSet<_> = owners.keys().map(|(name, _)| name.as_str()).collect();
+    let bridges: BTreeSet<_> = owners.keys().map(|(name, _)| name.as_str()).collect();
     let finding = Finding::new(ids::VIRTUAL_INTERFACE_USED)
         .basis(Basis::Live)
         .rank(25)
         .title(format!(
             "MPI uses {}, which is no way between nodes",
-            Vec::from_iter(names).join(" and ")
+            Vec::from_iter(bridges).join(" and ")
         ))
         .more_evidence(few(owners.iter().map(|((name, address), hosts)| {
             format!("{name} has the address {address} on {}", shown(hosts))
@@ -101,6 +97,15 @@ pub fn judge(view: &View, out: &mut Diagnosis) {
     } else {
         finding
     });
+}
+
+/// 172.17.0.10 is not 172.17.0.1.
+fn names(line: &str, address: IpAddr) -> bool {
+    let address = address.to_string();
+    let is_digit = |letter: char| letter.is_ascii_digit();
+    line.match_indices(&address).any(|(at, _)| {
+        !line[..at].ends_with(is_digit) && !line[at + address.len()..].starts_with(is_digit)
+    })
 }
 
 fn keep_to_real_interface(view: &View) -> Option<Fix> {

@@ -4,7 +4,9 @@ use crate::diagnosis::{Diagnosis, Finding};
 use crate::facts::Facts;
 use crate::facts::cpu::Feature;
 use crate::facts::host::FabricKind;
-use crate::facts::job::{Job, Link, Network, Node, Pace, Port, Record, Transport, Variant};
+use crate::facts::job::{
+    Interface, Job, Link, Network, Node, Pace, Port, Record, Transport, Variant,
+};
 use crate::facts::live::{Live, Rank, Run, Stage, World};
 
 /// A job that passed, with one rank on each of `n1`, `n2` and so on, and a link from the first to each other.
@@ -167,4 +169,23 @@ fn a_link_that_was_slow_only_once_is_not_blamed() {
     };
     assert_eq!(retested(5e-3), ["slow-link n1,n4"]);
     assert!(retested(1e-4).is_empty());
+}
+
+#[test]
+fn a_bridge_is_blamed_only_for_its_own_address() {
+    let after_printing = |address: &str| {
+        let (mut job, mut run) = job(2);
+        job.nodes[0].network.interfaces.push(Interface {
+            name: "docker0".into(),
+            address: [172, 17, 0, 1].into(),
+        });
+        run.ranks
+            .iter_mut()
+            .for_each(|rank| rank.stage = Stage::Links);
+        run.output
+            .push(format!("connect() to {address}:1024 failed"));
+        named(&findings(job, run))
+    };
+    assert_eq!(after_printing("172.17.0.1"), ["virtual-interface-used n1"]);
+    assert!(after_printing("172.17.0.12").is_empty());
 }

@@ -55,14 +55,35 @@ pub fn judge(facts: &Facts, out: &mut Diagnosis) {
         .iter_mut()
         .filter(|finding| finding.id == ids::LIBRARY_MISSING)
     {
-        if libraries.iter().any(|library| {
-            missing
-                .evidence
-                .iter()
-                .chain([&missing.title])
-                .any(|text| text.contains(&library.name()))
-        }) {
+        if libraries
+            .iter()
+            .any(|library| library.name() == missing.about)
+        {
             missing.caused_by = Some(ids::LAUNCHER_DROPS_ENVIRONMENT);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_library_that_is_held_back_follows_from_the_export() {
+        let launch = serde_json::json!({ "launch": { "line": {}, "withheld_libraries": ["/opt/lib/libx.so.1"] } });
+        let mut out = Diagnosis::default();
+        for name in ["libx.so.1", "libx.so.12"] {
+            out.add(
+                Finding::new(ids::LIBRARY_MISSING)
+                    .about(name)
+                    .title(format!("{name} is not found")),
+            );
+        }
+        judge(&serde_json::from_value(launch).unwrap(), &mut out);
+        assert_eq!(
+            out.findings[0].caused_by,
+            Some(ids::LAUNCHER_DROPS_ENVIRONMENT)
+        );
+        assert_eq!(out.findings[1].caused_by, None);
     }
 }
