@@ -51,6 +51,13 @@ pub struct NotChecked {
     pub why: String,
 }
 
+impl Area {
+    /// Whether this summary line says it already.
+    pub fn says(&self, entry: &NotChecked) -> bool {
+        self.name == entry.what && self.summary.ends_with(&entry.why)
+    }
+}
+
 impl Diagnosis {
     pub fn add(&mut self, finding: Finding) {
         self.findings.push(finding);
@@ -95,13 +102,6 @@ impl Diagnosis {
     pub fn field(&mut self, name: &str, value: impl Serialize) {
         self.fields
             .insert(name.into(), serde_json::to_value(value).unwrap_or_default());
-    }
-
-    pub fn count(&self, severity: Severity) -> usize {
-        self.findings
-            .iter()
-            .filter(|finding| finding.severity == severity)
-            .count()
     }
 
     pub fn fails_at(&self, threshold: Severity) -> bool {

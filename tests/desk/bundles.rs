@@ -3,9 +3,12 @@
 use std::fs;
 
 use mpidoctor::facts::cpu::features_of_type;
+use mpidoctor::facts::{Facts, Version};
 
-use crate::support::{Mpi, Scratch, SlurmLab, bash, mpidoctor, repo};
+use crate::support::{Mpi, Report, Scratch, SlurmLab, bash, mpidoctor, repo};
 use crate::{app_with_solver, bundle_of, edit};
+
+const SOLVER_MISSING: &str = "./app: error while loading shared libraries: libsolver.so.1: cannot open shared object file: No such file or directory\n";
 
 #[test]
 fn a_replay_gives_the_findings_and_tried_fixes_of_check_and_runs_nothing() {
@@ -83,10 +86,9 @@ fn a_healthy_lammps_stays_quiet_in_a_masked_and_packed_bundle() {
 fn a_fault_in_the_part_of_a_log_that_is_left_out_is_still_replayed() {
     let scratch = Scratch::new();
     let steps = "step 1 of many\n".repeat(100_000);
-    let fault = "./app: error while loading shared libraries: libsolver.so.1: cannot open shared object file: No such file or directory";
     let log = scratch.write(
         "job.log",
-        format!("first line\n{steps}{fault}\n{steps}last line\n"),
+        format!("first line\n{steps}{SOLVER_MISSING}{steps}last line\n"),
     );
     let file = scratch.join("ticket.json");
     let written = bundle_of("/bin/true", &file).arg(&log).run();
@@ -101,6 +103,57 @@ fn a_fault_in_the_part_of_a_log_that_is_left_out_is_still_replayed() {
         .assert_first("library-missing");
     let text = fs::read_to_string(&file).unwrap();
     assert!(text.contains("first line") && text.contains("last line") && text.len() < 1 << 20);
+}
+
+#[test]
+fn a_log_is_read_against_a_bundle_and_gets_its_tried_fix() {
+    let scratch = Scratch::new();
+    let (log, sample) = (
+        scratch.write("later.log", format!("[nid7:04242] {SOLVER_MISSING}")),
+        repo("fixtures/bundles/format-1.json"),
+    );
+    let triage = || mpidoctor().arg("triage").arg(&log);
+    assert!(
+        !triage()
+            .report()
+            .assert_first("library-missing")
+            .has_verified_fix()
+    );
+
+    let report = triage().arg("--bundle").arg(&sample).report();
+    let finding = report.assert_first("library-missing");
+    finding.assert_mentions("Searched:");
+    assert_eq!(finding.hosts, ["nid7"], "only the later log names a host");
+    assert!(
+        finding.has_verified_fix() && report.alarms().len() == 1,
+        "{report}"
+    );
+    assert_eq!(triage().arg(&sample).report().json, report.json);
+
+    let refused = triage().arg("--bundle").arg(&log).run();
+    refused.assert_status(2).assert_prints("not a bundle");
+}
+
+#[test]
+fn a_log_that_shows_the_failure_outweighs_a_recorded_warning() {
+    let scratch = Scratch::new();
+    let lenient = scratch.write("library-missing.toml", "severity = \"warning\"");
+    let file = scratch.join("ticket.json");
+    bundle_of(app_with_solver(&scratch), &file)
+        .env("MPIDOCTOR_CHECKS", lenient)
+        .run()
+        .assert_success();
+    let triage = |log: &str| {
+        let log = scratch.write("job.log", log);
+        mpidoctor()
+            .arg("triage")
+            .arg(log)
+            .arg("--bundle")
+            .arg(&file)
+            .report()
+    };
+    triage("step 1\n").assert_finds("library-missing", "warning");
+    triage(SOLVER_MISSING).assert_finds("library-missing", "error");
 }
 
 #[test]
@@ -135,6 +188,22 @@ fn the_sample_of_format_1_still_opens() {
     }
 }
 
+/// Checks `./app` against a record of this host with a change made to it.
+fn check_on_node(scratch: &Scratch, change: impl FnOnce(&mut Facts)) -> Report {
+    let node = scratch.join("node.json");
+    mpidoctor()
+        .args(["bundle", "-o"])
+        .arg(&node)
+        .run()
+        .assert_success();
+    edit(&node, change);
+    mpidoctor()
+        .args(["check", "./app", "--on"])
+        .arg(&node)
+        .current_dir(scratch)
+        .report()
+}
+
 #[test]
 fn a_program_is_judged_against_the_cpu_of_a_recorded_node() {
     let scratch = Scratch::new();
@@ -142,21 +211,11 @@ fn a_program_is_judged_against_the_cpu_of_a_recorded_node() {
         r#"int main(void) { __asm__ volatile("vpternlogd $0, %zmm0, %zmm0, %zmm0"); return 0; }"#;
     let build = bash("gcc -xc - -march=skylake-avx512 -o app").stdin(source);
     build.current_dir(&scratch).run().assert_success();
-    let node = scratch.join("node.json");
-    mpidoctor()
-        .args(["bundle", "-o"])
-        .arg(&node)
-        .run()
-        .assert_success();
+
     let check_on = |cpu| {
-        edit(&node, |facts| {
+        check_on_node(&scratch, |facts| {
             facts.host.cpu_features = features_of_type(cpu).unwrap()
-        });
-        mpidoctor()
-            .args(["check", "./app", "--on"])
-            .arg(&node)
-            .current_dir(&scratch)
-            .report()
+        })
     };
     let report = check_on("haswell");
     report.output.assert_status(1);
@@ -170,21 +229,11 @@ fn a_libcuda_that_only_the_recorded_node_has_is_not_missing() {
     let build = r#"set -e; echo 'int cuInit(int flags) { return 0; }' | gcc -xc - -shared -Wl,-soname,libcuda.so.1 -o gone.so
         echo 'int cuInit(int); int main(void) { return cuInit(0); }' | gcc -xc - -xnone gone.so -o app && rm gone.so"#;
     bash(build).current_dir(&scratch).run().assert_success();
-    let node = scratch.join("node.json");
-    mpidoctor()
-        .args(["bundle", "-o"])
-        .arg(&node)
-        .run()
-        .assert_success();
+
     let check_on = |driver| {
-        edit(&node, |facts| {
-            facts.gpu.node.kernel_module = mpidoctor::facts::Version::parse(driver)
-        });
-        mpidoctor()
-            .args(["check", "./app", "--on"])
-            .arg(&node)
-            .current_dir(&scratch)
-            .report()
+        check_on_node(&scratch, |facts| {
+            facts.gpu.node.kernel_module = Version::parse(driver)
+        })
     };
     check_on("none").assert_finds("library-missing", "error");
     check_on("550.54.15").assert_quiet();
