@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::option::{LaunchOption, OptionRole, last_value};
+use super::wrapper::{Wrapper, WrapperKind};
 use crate::facts::environment::EnvChange;
 
 /// The family of a launcher, which decides its options and how it introduces ranks to each other.
@@ -31,85 +33,6 @@ impl fmt::Display for LauncherKind {
             Self::Unknown => "an unknown launcher",
         })
     }
-}
-
-/// What an option means, however its launcher spells it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum OptionRole {
-    Ranks,
-    Nodes,
-    RanksPerNode,
-    CpusPerRank,
-    /// Which PMI server the launcher offers: srun's `--mpi`, PALS's `--pmi`.
-    Pmi,
-    Hosts,
-    HostFile,
-    CpuBind,
-    /// How ranks are dealt out: `--map-by`, `--distribution`.
-    Mapping,
-    Oversubscribe,
-    /// GPUs for the whole job.
-    Gpus,
-    GpusPerNode,
-    GpusPerRank,
-    RanksPerGpu,
-    GpuBind,
-    /// Slurm's `--gres` and `--tres-per-task`, which may name GPUs.
-    Resources,
-    /// Sets variables or MCA parameters for the ranks of every program.
-    Variable,
-    /// Sets variables for the ranks of the program that it stands before.
-    LocalVariable,
-    /// Slurm's `--export`.
-    Export,
-    WorkingDirectory,
-    /// Names a file that lists the programs.
-    ProgramFile,
-    Container,
-    /// Redirects input or output, writes a file, or attaches a tool. A rebuilt line leaves it out.
-    Redirection,
-    Other,
-}
-
-/// One option of a launcher or wrapper.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct LaunchOption {
-    pub role: OptionRole,
-    /// Without dashes, and in full where the line abbreviates it.
-    pub name: String,
-    pub values: Vec<String>,
-    /// As written. Of a cluster such as `-ln4`, each option has its own words.
-    pub words: Vec<String>,
-    pub variables: Vec<EnvChange>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum WrapperKind {
-    /// `env`, or bare assignments.
-    Environment,
-    /// `numactl`, `taskset` and the like.
-    Binding,
-    /// `time`, `nice` and others that change nothing that MPI sees.
-    Plain,
-    /// A script that ends by running its arguments. It may set anything.
-    Script,
-    /// A profiler or debugger. It writes files, so a rebuilt line leaves it out.
-    Tool,
-    /// `salloc` before the launcher.
-    Allocation,
-    Container,
-}
-
-/// A command that starts the rest of the line.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Wrapper {
-    pub kind: WrapperKind,
-    pub command: String,
-    pub options: Vec<LaunchOption>,
-    /// What follows the options: `env`'s assignments, `taskset`'s mask, a container's image.
-    pub operands: Vec<String>,
 }
 
 /// One program of a line, with the options and wrappers that stand before it.
@@ -181,84 +104,6 @@ impl LaunchLine {
         )
     }
 
-    /// The ranks of all programs together, if the line gives every count.
-    pub fn ranks(&self) -> Option<u32> {
-        let count = |program: &LaunchedProgram| {
-            last_value(program.options.iter(), OptionRole::Ranks)?
-                .parse::<u32>()
-                .ok()
-        };
-        let stated = if self
-            .programs
-            .iter()
-            .any(|program| program.task_ranks.is_some())
-        {
-            self.programs.first().and_then(count)
-        } else {
-            self.programs
-                .iter()
-                .try_fold(0, |sum: u32, program| sum.checked_add(count(program)?))
-        };
-        stated.or_else(|| {
-            self.nodes()?
-                .checked_mul(self.ranks_per_node()?)
-                .filter(|_| self.programs.len() == 1 && !self.has(OptionRole::Ranks))
-        })
-    }
-
-    /// The number of nodes, on the line or in its allocation; of a range such as `2-4`, the least.
-    pub fn nodes(&self) -> Option<u32> {
-        let value = self
-            .value(OptionRole::Nodes)
-            .or_else(|| self.allocation_value(OptionRole::Nodes))?;
-        value.split('-').next()?.parse().ok()
-    }
-
-    pub fn ranks_per_node(&self) -> Option<u32> {
-        self.count(OptionRole::RanksPerNode)
-            .or_else(|| match self.mapping()[..] {
-                ["ppr", count, "node", ..] => count.parse().ok(),
-                _ => None,
-            })
-    }
-
-    pub fn cpus_per_rank(&self) -> Option<u32> {
-        self.count(OptionRole::CpusPerRank).or_else(|| {
-            self.mapping()
-                .iter()
-                .find_map(|field| field.to_ascii_lowercase().strip_prefix("pe=")?.parse().ok())
-        })
-    }
-
-    /// The number in an option's value. Slurm lets a GPU type stand before it: `a100:4`.
-    pub fn count(&self, role: OptionRole) -> Option<u32> {
-        self.value(role)?.rsplit(':').next()?.parse().ok()
-    }
-
-    fn mapping(&self) -> Vec<&str> {
-        self.value(OptionRole::Mapping)
-            .map_or_else(Vec::new, |value| value.split([':', ',']).collect())
-    }
-
-    /// The options by which the launcher gives each rank its own GPUs.
-    pub fn per_rank_gpu_options(&self) -> impl Iterator<Item = &LaunchOption> {
-        let inherited = self
-            .origin
-            .iter()
-            .filter(|_| self.kind == LauncherKind::Srun)
-            .flat_map(|origin| &origin.directives);
-        inherited
-            .chain(self.options())
-            .filter(|option| match option.role {
-                OptionRole::GpusPerRank | OptionRole::RanksPerGpu | OptionRole::GpuBind => true,
-                OptionRole::Resources => {
-                    option.name == "tres-per-task"
-                        && option.values.iter().any(|v| v.contains("gpu"))
-                }
-                _ => false,
-            })
-    }
-
     /// The words that put `program` in a container, whose files are not this host's.
     pub fn container_of(&self, program: &LaunchedProgram) -> Option<String> {
         let by_wrapper = self
@@ -319,43 +164,4 @@ impl LaunchLine {
             )
         })
     }
-}
-
-fn last_value<'a>(
-    options: impl DoubleEndedIterator<Item = &'a LaunchOption>,
-    role: OptionRole,
-) -> Option<&'a str> {
-    options
-        .rev()
-        .find(|option| option.role == role)?
-        .values
-        .first()
-        .map(String::as_str)
-}
-
-impl Wrapper {
-    pub fn variables(&self) -> Vec<EnvChange> {
-        let by_option = self
-            .options
-            .iter()
-            .flat_map(|option| option.variables.iter().cloned());
-        let assignments = self
-            .operands
-            .iter()
-            .filter(|_| self.kind == WrapperKind::Environment);
-        by_option
-            .chain(assignments.filter_map(|word| assignment(word)))
-            .collect()
-    }
-}
-
-/// Reads `NAME=value`.
-pub fn assignment(word: &str) -> Option<EnvChange> {
-    let (name, value) = word.split_once('=')?;
-    is_variable_name(name).then(|| EnvChange::set(name, value))
-}
-
-pub fn is_variable_name(name: &str) -> bool {
-    name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }

@@ -1,20 +1,22 @@
 //! Launchers, the launch line, and how the program's MPI can be started.
 
 mod line;
+mod option;
 mod rank;
 mod rebuild;
+mod resources;
 mod script;
+mod wrapper;
 
 use serde::{Deserialize, Serialize};
 
 use super::FilePath;
-pub use line::{
-    LaunchLine, LaunchOption, LaunchedProgram, LauncherKind, OptionRole, ScriptOrigin, Wrapper,
-    WrapperKind, assignment, is_variable_name,
-};
+pub use line::{LaunchLine, LaunchedProgram, LauncherKind, ScriptOrigin};
+pub use option::{LaunchOption, OptionRole, assignment, is_variable_name};
 pub use rank::RankIdentity;
 pub use rebuild::{InContainer, REDIRECTING_VARIABLES, RebuiltLine};
 pub use script::{ScriptFault, ScriptNotes, Unresolved};
+pub use wrapper::{Wrapper, WrapperKind};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]

@@ -1,6 +1,6 @@
 //! Puts a launch line together again, with other programs or other options.
 
-use super::line::{
+use super::{
     LaunchLine, LaunchOption, LaunchedProgram, LauncherKind, OptionRole, Wrapper, WrapperKind,
     assignment,
 };
