@@ -5,6 +5,7 @@ use std::ffi::{c_int, c_void};
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY};
 
 use super::dynamic::{Dynamic, Handles};
+use super::symbols::required;
 use super::{Mpi, Result};
 use crate::facts::live::Failure;
 use crate::live::spec::Spec;
@@ -75,23 +76,4 @@ fn open_mpi_handles() -> Result<Handles<usize>> {
         errors_return: address("ompi_mpi_errors_return")?,
         status_ignore: 0,
     })
-}
-
-/// The definition that the program's own calls would reach, a profiler's or a second MPI's included.
-///
-/// # Safety
-/// `T` must be the symbol's type, as a pointer.
-pub unsafe fn global_symbol<T: Copy>(name: &str) -> Option<T> {
-    // SAFETY: the caller names the type, and no library is ever closed.
-    unsafe { Library::this().get::<T>(name) }
-        .ok()
-        .map(|symbol| *symbol)
-}
-
-/// # Safety
-/// As for [`global_symbol`].
-pub(super) unsafe fn required<T: Copy>(name: &str) -> Result<T> {
-    // SAFETY: passed on to the caller.
-    unsafe { global_symbol(name) }
-        .ok_or_else(|| Failure::Worker(format!("the MPI library has no {name}")))
 }

@@ -1,17 +1,14 @@
 //! MPI called through function pointers. The ABIs differ only in `H`, the type of a handle, and in its values.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
 use std::ptr::null_mut;
 use std::time::Instant;
 
-use super::abi::required;
+use super::symbols::Functions;
 use super::{Buffer, Collective, MOST_MESSAGES, Message, Mpi, Result, Strides};
 use crate::facts::live::{Failure, World};
 use crate::probe::elf::until_nul;
 use crate::text;
-
-type Address = *mut c_void;
-type Numbers = *const c_int;
 
 const TAG: c_int = 0;
 /// The longest version or error string of any ABI.
@@ -25,53 +22,6 @@ pub struct Handles<H> {
     pub errors_return: H,
     /// MPI_STATUS_IGNORE, and MPI_STATUSES_IGNORE.
     pub status_ignore: usize,
-}
-
-macro_rules! functions {
-    ($($name:ident($($argument:ty),*);)*) => {
-        #[allow(non_snake_case, reason = "the names of the MPI standard")]
-        struct Functions<H> {
-            $($name: unsafe extern "C" fn($($argument),*) -> c_int,)*
-        }
-
-        impl<H> Functions<H> {
-            fn find() -> Result<Self> {
-                // SAFETY: the signatures are those of the MPI standard.
-                unsafe { Ok(Self { $($name: required(stringify!($name))?,)* }) }
-            }
-        }
-    };
-}
-
-functions! {
-    MPI_Get_library_version(*mut u8, *mut c_int);
-    MPI_Error_string(c_int, *mut u8, *mut c_int);
-    MPI_Init(Address, Address);
-    MPI_Finalize();
-    MPI_Comm_set_errhandler(H, H);
-    MPI_Comm_rank(H, *mut c_int);
-    MPI_Comm_size(H, *mut c_int);
-    MPI_Send(Address, c_int, H, c_int, c_int, H);
-    MPI_Recv(Address, c_int, H, c_int, c_int, H, usize);
-    MPI_Isend(Address, c_int, H, c_int, c_int, H, *mut H);
-    MPI_Irecv(Address, c_int, H, c_int, c_int, H, *mut H);
-    MPI_Waitall(c_int, *mut H, usize);
-    MPI_Testall(c_int, *mut H, *mut c_int, usize);
-    MPI_Type_vector(c_int, c_int, c_int, H, *mut H);
-    MPI_Type_commit(*mut H);
-    MPI_Type_free(*mut H);
-    MPI_Barrier(H);
-    MPI_Bcast(Address, c_int, H, c_int, H);
-    MPI_Allreduce(Address, Address, c_int, H, H, H);
-    MPI_Allgather(Address, c_int, H, Address, c_int, H, H);
-    MPI_Alltoall(Address, c_int, H, Address, c_int, H, H);
-    MPI_Reduce(Address, Address, c_int, H, H, c_int, H);
-    MPI_Scan(Address, Address, c_int, H, H, H);
-    MPI_Gather(Address, c_int, H, Address, c_int, H, c_int, H);
-    MPI_Scatter(Address, c_int, H, Address, c_int, H, c_int, H);
-    MPI_Allgatherv(Address, c_int, H, Address, Numbers, Numbers, H, H);
-    MPI_Alltoallv(Address, Numbers, Numbers, H, Address, Numbers, Numbers, H, H);
-    MPI_Reduce_scatter(Address, Address, Numbers, H, H, H);
 }
 
 pub struct Dynamic<H> {
@@ -357,6 +307,7 @@ impl<H: Copy + Default> Mpi for Dynamic<H> {
         assert!(count as usize * 4 * shares_received <= received.bytes());
         let (mut counts, mut offsets) = (std::ptr::null(), std::ptr::null());
         if let Allgatherv(shares) | Alltoallv(shares) | ReduceScatter(shares) = kind {
+            // Only the last share is checked, since this call is timed.
             assert!(shares.counts.len() == ranks && shares.offsets.len() == ranks);
             assert!(
                 shares.counts[ranks - 1] == count

@@ -2,6 +2,7 @@
 
 mod abi;
 mod dynamic;
+mod symbols;
 
 use std::cell::Cell;
 use std::ffi::c_void;
@@ -9,7 +10,8 @@ use std::marker::PhantomData;
 use std::time::Instant;
 
 use crate::facts::live::{Failure, World};
-pub use abi::{global_symbol, open};
+pub use abi::open;
+pub use symbols::global_symbol;
 
 pub type Result<T> = std::result::Result<T, Failure>;
 
@@ -35,7 +37,7 @@ pub struct Strides {
     pub stride: usize,
 }
 
-/// Each rank's share of a buffer in 32-bit integers, and where it starts.
+/// Each rank's share of a buffer in 32-bit integers, and where it starts. The shares must be equal and in order.
 #[derive(Clone, Copy)]
 pub struct Shares<'a> {
     pub counts: &'a [i32],
@@ -130,7 +132,8 @@ pub trait Mpi {
 
     /// Starts all the receives and sends, and waits for them.
     fn exchange(&self, receives: &[Message], sends: &[Message]) -> Result<()> {
-        // SAFETY: without a deadline it returns when MPI is done with the buffers.
+        // SAFETY: without a deadline it returns only when MPI is done with the buffers, or has failed. After a failure
+        // the standard promises nothing, which is why MPI runs only in the worker.
         unsafe { self.exchange_until(receives, sends, None) }.map(drop)
     }
 
