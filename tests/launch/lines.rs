@@ -229,6 +229,11 @@ fn a_fix_displaces_the_option_that_it_corrects() {
             "/opt/mpirun -n 4 ./bind.sh ./app x",
         ),
         (
+            "aprun -l nodes -N 4 ./app",
+            "-N 2",
+            "aprun -N 2 -l nodes ./app",
+        ),
+        (
             "absent/mpirun -np 4 ./app",
             "mpirun -n 4",
             "mpirun -n 4 ./app",

@@ -1,9 +1,9 @@
 //! Applies a fix's `launch_args` to a launch line.
 
-use super::options::OptionTable;
-use super::parse::{is_launcher_name, parse_line};
+use super::flux;
+use super::names::is_launcher_name;
+use super::parse::{parse_line, table_of};
 use super::surroundings::Surroundings;
-use super::{flux, hydra, open_mpi, pals, srun};
 use crate::facts::launch::{LaunchLine, LaunchOption, LauncherKind, OptionRole};
 use crate::probe::Subject;
 
@@ -41,7 +41,7 @@ pub fn amended_words(
 ) -> Vec<String> {
     let replaces_launcher = arguments.first().is_some_and(|word| is_launcher_name(word));
     let (prefix, rest) = line.words.split_at(line.launcher_at);
-    let Some(table) = table_of(line.kind) else {
+    let Some(table) = table_of(line.kind, &line.launcher[0]) else {
         let (launcher, options) = line.launcher.split_at(1);
         let command = &rest[line.launcher.len()..];
         return if replaces_launcher && !options.is_empty() {
@@ -86,17 +86,6 @@ pub fn amended_words(
         command,
     ]
     .concat()
-}
-
-fn table_of(kind: LauncherKind) -> Option<&'static OptionTable> {
-    match kind {
-        LauncherKind::Srun => Some(&srun::OPTIONS),
-        LauncherKind::OpenMpi => Some(&open_mpi::OPTIONS),
-        LauncherKind::Hydra => Some(&hydra::OPTIONS),
-        LauncherKind::Pals => Some(&pals::OPTIONS),
-        LauncherKind::Flux => Some(&flux::OPTIONS),
-        LauncherKind::Unknown => None,
-    }
 }
 
 fn sets_the_same(new: &LaunchOption, old: &LaunchOption) -> bool {

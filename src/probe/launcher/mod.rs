@@ -1,16 +1,19 @@
 //! Launchers and launch lines. Each launcher has one small adapter: the table of its options.
 
 mod amend;
+mod command;
 mod environment;
 mod flux;
 mod hydra;
 mod identify;
 mod inline;
+mod names;
 mod open_mpi;
 mod options;
 mod pals;
 mod parse;
 mod pmi;
+mod program_file;
 pub mod script;
 mod slurm;
 mod srun;
@@ -24,7 +27,8 @@ use crate::facts::{Environment, Facts};
 pub use amend::{amended_words, with_launch_args};
 pub use environment::{opaque_wrapper, rank_environment};
 use identify::identify;
-pub use parse::{LineError, is_launcher_name, parse_line, prefix_of, starts_with_launcher};
+pub use names::{is_launcher_name, starts_with_launcher};
+pub use parse::{LineError, parse_line, prefix_of};
 pub use surroundings::Surroundings;
 
 pub fn gather(subject: &Subject, facts: &Facts, files: &Files) -> Launch {
