@@ -3,7 +3,9 @@
 //! The reader is a small shell in which a value may be unknown. A launch line is examined only if nothing
 //! that decides its fate is unknown, and everything else is listed.
 
+mod calls;
 mod commands;
+mod conditions;
 mod directives;
 mod expand;
 mod flow;
@@ -12,6 +14,7 @@ mod modules;
 mod state;
 mod syntax;
 mod tokens;
+mod variables;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
