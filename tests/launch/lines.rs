@@ -72,6 +72,10 @@ fn the_probe_takes_the_place_of_the_program_and_redirections_go() {
             "srun bash -c 'export G=$((3-SLURM_LOCALID)); A=$G taskset -c 0 ./app in > log'",
             "srun bash -c 'export G=$((3-SLURM_LOCALID));A=$G exec \"$@\"' bash taskset -c 0 probe ./app",
         ),
+        (
+            "srun bash -c 'export A=1 && ./app \\\n in'",
+            "srun bash -c 'export A=1 && exec \"$@\"' bash probe ./app",
+        ),
         ("srun ./driver.sh input", "srun probe ./driver.sh"),
         (
             "srun nsys profile -o report --trace cuda ./app",

@@ -38,6 +38,10 @@ fn launch_lines_and_exports_are_those_that_bash_runs() {
         "cd bin || exit 1\n(cd ..; export SEEN=inner)\nsrun ../app\ncd \"$SLURM_SUBMIT_DIR\" && srun $PWD/other",
         "source ./env.sh first\n. ./env.sh second\nsrun $HERE/app",
         "if [ -z \"$EXE\" ]; then EXE=./app; fi\n: ${N:=3}\nset -a\nSEEN=all\ntime srun -n $N $EXE\nexit 0\nsrun ./other",
+        "pushd bin; pushd /; popd; popd\nsrun ./app",
+        "EXE=./app\nf() { local EXE=./other; declare -x SEEN=inner; srun $EXE; }\nf\nsrun $EXE",
+        "for EXE in ./absent ./app ./other; do [ -x $EXE ] && break; done\nsrun $EXE",
+        "f() { n=$1; shift; srun -n $n \"$@\"; }\nf 2 ./app x",
         "CMD=\"srun -n 2 ./app\"\necho $CMD\n[ -f absent ] && srun ./other\neval $CMD\nexec srun -l ./app",
     ] {
         let _ = std::fs::remove_file(scratch.join("calls"));
@@ -98,6 +102,21 @@ fn what_only_the_job_knows_is_listed_and_not_judged() {
         ("module load openmpi\nsrun ./app", "--static"),
         ("mpicc -o built x.c\nsrun ./built", "not found"),
         ("cd /tmp/$SLURM_JOB_ID\nsrun ./app", "not found"),
+        ("srun ./ap*", "not found"),
+        (
+            "cat > run.py <<END\nEND\nsrun python3 run.py",
+            "run.py is not found",
+        ),
+        (
+            "echo | tee run.py\nsrun python3 run.py",
+            "run.py is not found",
+        ),
+        ("cd $SCRATCH\nsrun python3 -u run.py", "run.py is not found"),
+        ("EXE=./absent\nprintf -v EXE ./app\nsrun $EXE", "$EXE"),
+        (
+            "EXE=./absent\necho > made\n[ -f made ] && EXE=./app\nsrun $EXE",
+            "$EXE",
+        ),
         ("jsrun -n 4 ./app", "--program"),
         ("foreach x (a b)\nsrun ./app\nend", "cannot be read"),
         ("echo 'open\nsrun ./app", "cannot be read"),
@@ -133,6 +152,16 @@ fn an_unknown_that_decides_nothing_does_not_stop_the_judgement() {
         assert_eq!(launches.len(), 1, "{body}\n{notes:?}");
         assert_eq!(launches[0].line.programs[0].program, "./app");
     }
+}
+
+#[test]
+fn a_python_script_that_nothing_makes_is_missing() {
+    let (_scratch, around) = job_folder();
+    let (_, notes) = read("echo start > log\nsrun python3 -u run.py", &around);
+    assert!(
+        matches!(&notes.faults[..], [ScriptFault::ProgramMissing { program, .. }] if program == "run.py"),
+        "{notes:?}"
+    );
 }
 
 #[test]

@@ -127,6 +127,23 @@ fn what_cannot_be_judged_is_not_checked() {
 }
 
 #[test]
+fn a_script_is_judged_where_its_job_finds_the_program() {
+    let scratch = Scratch::new();
+    scratch.folder("run");
+    for (body, verdict) in [
+        (
+            "#SBATCH --uenv=prgenv-gnu\nsrun only-in-the-image",
+            "incomplete",
+        ),
+        ("cd run\nPATH=..:$PATH\nsrun --mpi=pmi2 app", "pass"),
+    ] {
+        scratch.write("job", format!("#!/bin/bash\n#SBATCH -N 2\n{body}\n"));
+        let report = check(&scratch, Mpi::DebianMpich, "", "job").report();
+        assert_eq!(report.assert_quiet().json["verdict"], verdict, "{report}");
+    }
+}
+
+#[test]
 fn each_program_of_a_line_is_judged() {
     let scratch = Scratch::new();
     let other = Mpi::Mpich50.hello(&scratch);

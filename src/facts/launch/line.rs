@@ -93,15 +93,16 @@ impl LaunchLine {
 
     /// What the line's `salloc` or its script's `#SBATCH` lines ask for under this role.
     pub fn allocation_value(&self, role: OptionRole) -> Option<&str> {
+        last_value(self.allocation_options(), role)
+    }
+
+    fn allocation_options(&self) -> impl DoubleEndedIterator<Item = &LaunchOption> {
         let directives = self.origin.iter().flat_map(|origin| &origin.directives);
         let salloc = self
             .prefix
             .iter()
             .filter(|wrapper| wrapper.kind == WrapperKind::Allocation);
-        last_value(
-            directives.chain(salloc.flat_map(|wrapper| &wrapper.options)),
-            role,
-        )
+        directives.chain(salloc.flat_map(|wrapper| &wrapper.options))
     }
 
     /// The words that put `program` in a container, whose files are not this host's.
@@ -116,6 +117,7 @@ impl LaunchLine {
             .or_else(|| {
                 let option = self
                     .options()
+                    .chain(self.allocation_options())
                     .find(|option| option.role == OptionRole::Container)?;
                 Some(option.words.join(" "))
             })

@@ -15,15 +15,17 @@ pub fn with_program_outside(words: &[String], around: &Surroundings) -> Option<V
     let is_inline = is_among(file_name(shell), SHELLS)
         && !shell.ends_with("csh")
         && matches!(flags.as_str(), "-c" | "-lc");
-    let text = Some(text.trim_end_matches([';', ' ', '\n'])).filter(|_| is_inline)?;
-    let head = &text[..text.rfind([';', '\n']).map_or(0, |at| at + 1)];
+    let joined = text.replace("\\\n", "");
+    let text = Some(joined.trim_end_matches([';', ' ', '\n'])).filter(|_| is_inline)?;
+    let ends = [";", "\n", "&&"].map(|sign| text.rfind(sign).map_or(0, |at| at + sign.len()));
+    let head = &text[..ends.into_iter().max()?];
     let has_side_effects = head.replace("$((", "").contains("$(") || head.contains(['>', '`']);
-    let commands = |text| script_commands(&shell.as_str().into(), text, &[], around, true);
+    let commands = |text: &str| script_commands(&shell.as_str().into(), text, &[], around, true);
     let [command] = &commands(text)?[..] else {
         return None;
     };
     let starts_plainly = command.around.directory == around.directory && !command.is_undecided;
-    if has_side_effects || !starts_plainly || !commands(head)?.is_empty() {
+    if has_side_effects || !starts_plainly || !commands(&format!("{head} :"))?.is_empty() {
         return None;
     }
     // Assignments before the program stay in the text, as they may differ for each rank.

@@ -4,12 +4,14 @@ mod pyenv;
 mod python;
 mod wrapper;
 
+use super::launcher::Surroundings;
 use super::{Subject, system};
 use crate::error::{Error, Result};
 use crate::facts::environment::EnvChange;
 use crate::facts::target::{Target, Unfollowed};
 use crate::facts::{Environment, FilePath};
 use crate::text;
+pub use python::python_script;
 use wrapper::Outcome;
 
 /// More wrappers around wrappers than this are taken for a loop.
@@ -84,8 +86,11 @@ pub fn resolve(given: &Subject) -> Result<Target> {
 
 fn locate(name: &str, subject: &Subject) -> Result<FilePath> {
     let here = subject.directory.child(name);
-    match system::on_path(name, &subject.environment).filter(|_| !name.contains('/')) {
-        Some(found) => Ok(subject.directory.child(&found.to_string())),
+    match Surroundings::of(subject)
+        .find_on_path(name)
+        .filter(|_| !name.contains('/'))
+    {
+        Some(found) => Ok(found),
         None if name.contains('/') || here.exists() => Ok(here),
         None => Err(Error::new(format!("{name}: no such file here or on PATH"))),
     }

@@ -11,9 +11,13 @@ impl Reader<'_> {
         let Some((file, body)) = self.functions.get(name).cloned() else {
             return Status::Unknown;
         };
-        let outer = self.state.arguments.replace(arguments.to_vec());
+        let (before, outer_locals) = (self.state.clone(), self.locals.replace(Vec::new()));
+        self.state.arguments = Some(arguments.to_vec());
         let status = self.within(file, |reader| reader.run(&body));
-        self.state.arguments = outer;
+        for name in std::mem::replace(&mut self.locals, outer_locals).unwrap_or_default() {
+            self.state.restore(&name, &before);
+        }
+        self.state.arguments = before.arguments;
         if status == Status::Success {
             Status::Expected
         } else {

@@ -4,7 +4,6 @@ use super::flow::Status;
 use super::state::{Flow, is_known, shown};
 use super::tokens::{Piece, Word};
 use super::{Reader, ScriptCommand};
-use crate::facts::FilePath;
 use crate::probe::launcher::surroundings::file_name;
 use crate::probe::launcher::wrappers::is_among;
 
@@ -72,21 +71,16 @@ impl Reader<'_> {
             "true" | ":" => {}
             "exit" => self.state.flow = Flow::Exited,
             "return" => self.state.flow = Flow::Returned,
-            "break" | "continue" => self.state.flow = Flow::LeftRound,
+            "break" => self.state.flow = Flow::LeftLoop,
+            "continue" => self.state.flow = Flow::LeftRound,
             "source" | "." => self.source(arguments),
             "eval" => self.evaluate(&arguments.join(" ")),
-            "cd" | "pushd" => self.change_directory(
-                arguments
-                    .iter()
-                    .rfind(|word| !matches!(word.as_str(), "-P" | "-L" | "--")),
-            ),
-            "popd" => {
-                self.state.directory = self
-                    .state
-                    .get("OLDPWD")
-                    .filter(|path| is_known(path))
-                    .map(FilePath::from)
+            "cd" => self.change_directory(arguments),
+            "pushd" => {
+                self.state.pushed.push(self.state.directory.clone());
+                self.change_directory(arguments);
             }
+            "popd" => self.state.directory = self.state.pushed.pop().flatten(),
             "unset" | "unsetenv" if first != Some("-f") => {
                 arguments.iter().for_each(|name| self.state.unset(name))
             }
@@ -96,7 +90,15 @@ impl Reader<'_> {
                 arguments.get(1).cloned().unwrap_or_default(),
             ),
             "set" => self.set(arguments),
-            "shift" => self.state.arguments = None,
+            "shift" => {
+                let rest = |all: Vec<String>| {
+                    Some(all.get(first.unwrap_or("1").parse().ok()?..)?.to_vec())
+                };
+                self.state.arguments = self.state.arguments.take().and_then(rest);
+            }
+            "printf" if first == Some("-v") => {
+                self.forget_values(arguments.iter().skip(1).take(1).map(String::as_str))
+            }
             "read" | "mapfile" | "let" => self.forget_values(
                 arguments
                     .iter()
@@ -118,6 +120,9 @@ impl Reader<'_> {
             _ => {
                 let was_launch = self.pass_over(assignments, fields, false);
                 let name = file_name(name);
+                if name == "tee" {
+                    self.outputs.extend_from_slice(written);
+                }
                 self.state.files_may_differ |=
                     !is_among(name, HARMLESS) && !is_among(name, QUESTIONS);
                 return if is_among(name, QUESTIONS) && !was_launch {
@@ -155,7 +160,10 @@ impl Reader<'_> {
         false
     }
 
-    fn change_directory(&mut self, target: Option<&String>) {
+    fn change_directory(&mut self, arguments: &[String]) {
+        let target = arguments
+            .iter()
+            .rfind(|word| !matches!(word.as_str(), "-P" | "-L" | "--"));
         let target = match target.map(String::as_str) {
             None => self.state.get("HOME"),
             Some("-") => self.state.get("OLDPWD"),
@@ -168,6 +176,12 @@ impl Reader<'_> {
             .filter(|path| is_known(path))
             .map(|path| around.path_of(&path).tidy())
             .filter(|path| path.is_dir());
+    }
+
+    /// Whether the job may see another file of this name than is here now.
+    pub(super) fn may_differ(&self, path: &str) -> bool {
+        let is_this = |output: &Word| file_name(&self.state.value(output)) == file_name(path);
+        self.state.files_may_differ || self.outputs.iter().any(is_this)
     }
 
     pub(super) fn obscure(&mut self, command: &str) {

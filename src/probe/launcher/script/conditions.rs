@@ -39,7 +39,7 @@ impl Reader<'_> {
             ["-z", text] => text.is_empty(),
             ["-n", text] | [text] => !text.is_empty(),
             [flag @ ("-e" | "-f" | "-d" | "-r" | "-x" | "-s"), name]
-                if !self.state.files_may_differ
+                if !self.may_differ(name)
                     && (name.starts_with('/') || self.state.directory.is_some()) =>
             {
                 let path = self.state.surroundings().path_of(name);

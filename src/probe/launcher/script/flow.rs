@@ -190,7 +190,9 @@ impl Reader<'_> {
         }
         for value in values {
             self.state.set(variable, value);
-            self.round(body);
+            if !self.round(body) {
+                break;
+            }
         }
         Status::Expected
     }
@@ -203,10 +205,13 @@ impl Reader<'_> {
         Status::Expected
     }
 
-    fn round(&mut self, body: &[Command]) {
+    /// False if the loop ends with it.
+    fn round(&mut self, body: &[Command]) -> bool {
         self.run_block(body);
-        if self.state.flow == Flow::LeftRound {
+        let goes_on = matches!(self.state.flow, Flow::Runs | Flow::LeftRound);
+        if matches!(self.state.flow, Flow::LeftRound | Flow::LeftLoop) {
             self.state.flow = Flow::Runs;
         }
+        goes_on
     }
 }

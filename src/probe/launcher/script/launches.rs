@@ -6,6 +6,7 @@ use crate::facts::launch::{LaunchLine, OptionRole, ScriptFault, ScriptOrigin, Wr
 use crate::probe::launcher::surroundings::file_name;
 use crate::probe::launcher::wrappers::is_among;
 use crate::probe::launcher::{Surroundings, parse_line, prefix_of, starts_with_launcher};
+use crate::probe::target::python_script;
 
 /// What scripts start on their nodes beside MPI programs.
 const CHORES: &str = "mpidoctor hostname true echo date env printenv sleep mkdir cp mv rm ls cat pwd tar rsync touch df lscpu
@@ -63,7 +64,15 @@ impl Reader<'_> {
             parse_line(words, None, around)
                 .or_else(|error| with_name().ok_or_else(|| error.to_string()))
         };
-        let line = read(words)?;
+        let origin = ScriptOrigin {
+            place: self.place(),
+            directives: self.directives.clone(),
+            limits: self.state.limits.clone(),
+        };
+        let line = LaunchLine {
+            origin: Some(origin),
+            ..read(words)?
+        };
         if line
             .programs
             .iter()
@@ -93,43 +102,8 @@ impl Reader<'_> {
         if let Some(word) = unknown_decisive_word(&line) {
             return Err(format!("{word} is not known before the job runs"));
         }
-        for program in line
-            .programs
-            .iter()
-            .filter(|program| line.container_of(program).is_none())
-        {
-            if around
-                .entered(line.working_directory_of(program))
-                .find_command(&program.program)
-                .is_some()
-            {
-                continue;
-            }
-            let directory = self
-                .state
-                .directory
-                .as_ref()
-                .filter(|_| !self.state.files_may_differ && !self.is_undecided);
-            let has_lost_module = self
-                .notes
-                .faults
-                .iter()
-                .any(|fault| matches!(fault, ScriptFault::ModuleFailed { .. }));
-            // An absolute path may be on a disk that only the compute nodes have, but its folder is then missing too.
-            let is_elsewhere = program.program.starts_with('/')
-                && !around.path_of(&program.program).folder().is_dir();
-            let Some(directory) = directory.filter(|_| !has_lost_module && !is_elsewhere) else {
-                return Err(format!("{} is not found here and now", program.program));
-            };
-            let fault = ScriptFault::ProgramMissing {
-                place: self.place(),
-                program: program.program.clone(),
-                directory: directory.to_string(),
-            };
-            if !self.notes.faults.contains(&fault) {
-                self.notes.faults.push(fault);
-            }
-            return Ok(None);
+        if let Some(name) = missing_file(&line, around) {
+            return self.miss(name, around).map(|()| None);
         }
         if !unknown.is_empty() {
             self.note(&format!(
@@ -137,14 +111,57 @@ impl Reader<'_> {
                 crate::text::some_of(unknown, 4)
             ));
         }
-        let mut line = read(&words.iter().map(|word| shown(word)).collect::<Vec<_>>())?;
-        line.origin = Some(ScriptOrigin {
-            place: self.place(),
-            directives: self.directives.clone(),
-            limits: self.state.limits.clone(),
-        });
-        Ok(Some(line))
+        let as_written = read(&words.iter().map(|word| shown(word)).collect::<Vec<_>>())?;
+        Ok(Some(LaunchLine {
+            origin: line.origin,
+            ..as_written
+        }))
     }
+
+    /// Records a fault, if the job is sure to miss this file too.
+    fn miss(&mut self, name: &str, around: &Surroundings) -> Result<(), String> {
+        let has_lost_module = self
+            .notes
+            .faults
+            .iter()
+            .any(|fault| matches!(fault, ScriptFault::ModuleFailed { .. }));
+        // An absolute path may be on a disk that only the compute nodes have, but its folder is then missing too.
+        let is_elsewhere = name.starts_with('/') && !around.path_of(name).folder().is_dir();
+        let is_literal = is_known(name) && !name.contains(['*', '?', '[', '{']);
+        let is_sure = is_literal
+            && !is_elsewhere
+            && !has_lost_module
+            && !self.is_undecided
+            && !self.may_differ(name);
+        let Some(directory) = self.state.directory.as_ref().filter(|_| is_sure) else {
+            return Err(format!("{name} is not found here and now"));
+        };
+        let fault = ScriptFault::ProgramMissing {
+            place: self.place(),
+            program: name.into(),
+            directory: directory.to_string(),
+        };
+        if !self.notes.faults.contains(&fault) {
+            self.notes.faults.push(fault);
+        }
+        Ok(())
+    }
+}
+
+/// The first program, or script of a Python, that is not on this host.
+fn missing_file<'l>(line: &'l LaunchLine, around: &Surroundings) -> Option<&'l str> {
+    let mut on_host = line
+        .programs
+        .iter()
+        .filter(|program| line.container_of(program).is_none());
+    on_host.find_map(|program| {
+        let start = around.entered(line.working_directory_of(program));
+        if start.find_command(&program.program).is_none() {
+            return Some(program.program.as_str());
+        }
+        python_script(file_name(&program.program), &program.arguments)
+            .filter(|script| !start.path_of(script).exists())
+    })
 }
 
 /// A word that is unknown and could be the launcher, an option that matters, or the program.

@@ -99,6 +99,7 @@ pub fn read_script(
             .extend(text.contains("\r\n").then_some(ScriptFault::DosLineBreaks));
     }
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    reader.outputs = tokens::outputs(&text);
     reader.read_directives(&text);
     let (commands, unreadable) = syntax::parse(&text);
     reader.run_block(&commands);
@@ -157,6 +158,10 @@ struct Reader<'a> {
     state: State,
     /// Each with the file that defines it.
     functions: BTreeMap<String, (String, Rc<syntax::Command>)>,
+    /// The local variables of the function being followed.
+    locals: Option<Vec<String>>,
+    /// The files that output is sent to, anywhere in the script.
+    outputs: Vec<tokens::Word>,
     directives: Vec<LaunchOption>,
     launches: Vec<ScriptLaunch>,
     /// Every command that is passed over, where they are asked for.
@@ -196,6 +201,8 @@ impl Reader<'_> {
         Self {
             state: State::new(around),
             functions: BTreeMap::new(),
+            locals: None,
+            outputs: Vec::new(),
             directives: Vec::new(),
             launches: Vec::new(),
             notes: ScriptNotes {

@@ -34,8 +34,10 @@ pub fn shown(value: &str) -> String {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Flow {
     Runs,
-    /// `break` or `continue`.
+    /// `continue`.
     LeftRound,
+    /// `break`.
+    LeftLoop,
     Returned,
     Exited,
 }
@@ -48,6 +50,8 @@ pub struct State {
     /// `$1` and the rest; None where they are the submitter's.
     pub arguments: Option<Vec<String>>,
     pub directory: Option<FilePath>,
+    /// The folders that `popd` returns to.
+    pub pushed: Vec<Option<FilePath>>,
     /// A line that may have changed any variable.
     pub obscured_by: Option<String>,
     /// A command has been passed over that may have made or removed files.
@@ -66,6 +70,7 @@ impl State {
             exported: variables().map(|(name, _)| name.into()).collect(),
             arguments: None,
             directory: Some(around.directory.clone()),
+            pushed: Vec::new(),
             obscured_by: None,
             files_may_differ: false,
             limits: Vec::new(),
@@ -124,6 +129,18 @@ impl State {
         self.exported.remove(name);
     }
 
+    /// Gives a variable back what it had in an `earlier` state.
+    pub fn restore(&mut self, name: &str, earlier: &Self) {
+        self.forget(|other| other == name);
+        self.values.extend(
+            earlier
+                .values
+                .get(name)
+                .map(|value| (name.into(), value.clone())),
+        );
+        self.exported.extend(earlier.exported.get(name).cloned());
+    }
+
     /// Forgets variables, as if they had never been set.
     pub fn forget(&mut self, is_unwanted: impl Fn(&str) -> bool) {
         self.values.retain(|name, _| !is_unwanted(name));
@@ -165,7 +182,11 @@ impl State {
             (Flow::Exited, _) => return other,
             (_, Flow::Exited) => return self,
             (_, Flow::Runs) => self.flow = Flow::Runs,
+            (Flow::LeftLoop, Flow::LeftRound) => self.flow = Flow::LeftRound,
             _ => {}
+        }
+        if self.pushed != other.pushed {
+            self.pushed.clear();
         }
         let names: BTreeSet<String> = self
             .values

@@ -60,6 +60,17 @@ impl Word {
 
 /// Each token with the number of its line. A quote that is never closed ends the list with the operator `'`.
 pub fn tokens(text: &str) -> Vec<(usize, Token)> {
+    scan(text, &mut Vec::new())
+}
+
+/// The targets of `>` and its kin.
+pub fn outputs(text: &str) -> Vec<Word> {
+    let mut outputs = Vec::new();
+    scan(text, &mut outputs);
+    outputs
+}
+
+fn scan(text: &str, outputs: &mut Vec<Word>) -> Vec<(usize, Token)> {
     let mut reader = Reader {
         rest: text,
         line: 1,
@@ -90,6 +101,7 @@ pub fn tokens(text: &str) -> Vec<(usize, Token)> {
                 Some(target) if matches!(*sign, "<<" | "<<-") => {
                     here_documents.push(text_of(&target))
                 }
+                Some(target) if sign.contains('>') => outputs.push(target),
                 Some(_) => {}
                 None => break,
             }

@@ -54,6 +54,13 @@ impl Reader<'_> {
         let exported = self.exports_all
             || has_flag('x')
             || keyword == "export" && !has_flag('f') && !has_flag('n');
+        let is_local = matches!(keyword, "local" | "declare" | "typeset") && !has_flag('g');
+        if let Some(locals) = self.locals.as_mut().filter(|_| is_local) {
+            let names = words
+                .iter()
+                .filter_map(|word| word.assignment().map(|(name, ..)| name).or(word.plain()));
+            locals.extend(names.map(str::to_owned));
+        }
         for word in words {
             if word.assignment().is_some() {
                 self.assign(word, exported);

@@ -31,6 +31,13 @@ pub fn is_interpreter(name: &str) -> bool {
     })
 }
 
+/// The script that a command runs, if its file's name is that of a Python.
+pub fn python_script<'a>(name: &str, arguments: &'a [String]) -> Option<&'a str> {
+    CommandLine::parse(arguments)
+        .script
+        .filter(|_| is_interpreter(name))
+}
+
 #[derive(Debug, Default, PartialEq)]
 struct CommandLine<'a> {
     /// The single-letter switches, such as `I` and `s`.
