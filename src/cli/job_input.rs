@@ -2,17 +2,16 @@
 
 use crate::diagnosis::Diagnosis;
 use crate::error::{Error, Result};
-use crate::facts::launch::{LaunchLine, ScriptFault, WrapperKind};
-use crate::probe::launcher::script::{has_directives, read_script};
+use crate::facts::launch::{LaunchLine, WrapperKind};
+use crate::probe::Subject;
+use crate::probe::launcher::script::BatchScript;
 use crate::probe::launcher::{
     LineError, Surroundings, opaque_wrapper, parse_line, prefix_of, starts_with_launcher,
 };
-use crate::probe::{Subject, system};
 use crate::{rules, text};
 
 /// Each is a whole examination, with a live test.
 const MOST_SUBJECTS: usize = 8;
-const LONGEST_SCRIPT: u64 = 4 << 20;
 
 #[derive(Default)]
 pub struct JobInput {
@@ -33,7 +32,10 @@ pub fn read(words: &[String], program: Option<&str>, base: &Subject) -> Result<J
     let mut input = JobInput::default();
     input.diagnosis.subject = first.clone();
 
-    if !starts_with_launcher(&words[start..]) && input.add_script(first, program, base)? {
+    if !starts_with_launcher(&words[start..])
+        && let Some(script) = BatchScript::read(first, program, base)?
+    {
+        input.add_script(&script, base);
         return Ok(input);
     }
     match parse_line(words, program, &around) {
@@ -66,81 +68,22 @@ pub fn read(words: &[String], program: Option<&str>, base: &Subject) -> Result<J
 }
 
 impl JobInput {
-    /// Takes the file if it is a batch script: one with a scheduler's directives or with launch lines.
-    fn add_script(&mut self, name: &str, program: Option<&str>, base: &Subject) -> Result<bool> {
-        let around = Surroundings::of(base);
-        let path = around.path_of(name);
-        // Programs are the common case, and are told by their first bytes.
-        if !system::read_start(&path, 8)
-            .is_ok_and(|start| !start.contains(&0) && !start.starts_with(b"\x7fELF"))
-        {
-            return Ok(false);
+    fn add_script(&mut self, script: &BatchScript, base: &Subject) {
+        let name = &script.notes.name;
+        if let Some(folder) = &script.submitted_from {
+            let why =
+                format!("judged as if submitted from {folder}: its program is not found from here");
+            self.diagnosis.skip(name, why);
         }
-        let bytes =
-            system::read_start(&path, LONGEST_SCRIPT).map_err(|error| Error::io(name, &error))?;
-        let text = text::from_bytes(&bytes);
-        let interpreter = text
-            .lines()
-            .next()
-            .filter(|line| line.starts_with("#!"))
-            .unwrap_or("sh");
-        let is_shell = !name.ends_with(".py")
-            && interpreter
-                .split_whitespace()
-                .any(|word| word.ends_with("sh"));
-        let names_launcher = || {
-            text.split(|c: char| c.is_whitespace() || "=\"'".contains(c))
-                .any(|word| word == "flux" || starts_with_launcher(&[word.to_owned()]))
-        };
-        let is_job = has_directives(&text);
-        if !is_shell || !is_job && !names_launcher() {
-            return Ok(false);
-        }
-        let read = |around: &Surroundings| {
-            read_script(name, &text, around, program, base.request.files_only)
-        };
-        let (mut launches, mut notes) = read(&around);
-        // A script that is checked from elsewhere is most likely submitted from its own folder.
-        let misses_program = |faults: &[ScriptFault]| {
-            faults
-                .iter()
-                .any(|fault| matches!(fault, ScriptFault::ProgramMissing { .. }))
-        };
-        if misses_program(&notes.faults) && path.folder() != around.directory {
-            let beside = read(&Surroundings {
-                directory: path.folder(),
-                ..around.clone()
-            });
-            if !misses_program(&beside.1.faults) {
-                (launches, notes) = beside;
-                self.diagnosis.skip(
-                    name,
-                    format!(
-                        "judged as if submitted from {}: its program is not found from here",
-                        path.folder()
-                    ),
-                );
-            }
-        }
-        let has_launch_line = !launches.is_empty()
-            || misses_program(&notes.faults)
-            || notes
-                .unresolved
-                .iter()
-                .any(|line| line.why.contains("launch line"));
-        if !is_job && !has_launch_line {
-            return Ok(false);
-        }
-        rules::launch::judge_script(&notes, &mut self.diagnosis);
-        for launch in &launches {
+        rules::launch::judge_script(&script.notes, &mut self.diagnosis);
+        for launch in &script.launches {
             self.add_line(&launch.line, &launch.around, base);
         }
-        if !has_launch_line {
+        if !script.has_launch_line() {
             self.diagnosis
                 .skip(name, "no launch line of an MPI program was found in it");
         }
         self.diagnosis.incomplete = self.subjects.is_empty();
-        Ok(true)
     }
 
     fn add_line(&mut self, line: &LaunchLine, around: &Surroundings, base: &Subject) {

@@ -9,6 +9,8 @@ pub struct ScriptNotes {
     pub name: String,
     pub faults: Vec<ScriptFault>,
     pub unresolved: Vec<Unresolved>,
+    /// One of those is a launch line.
+    pub has_unjudged_launch: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -170,6 +170,7 @@ impl Reader<'_> {
             if ends.iter().all(has_its_like) {
                 self.keep(launch.clone());
             } else {
+                self.notes.has_unjudged_launch = true;
                 self.note_at(launch.place(), "whether this launch line runs depends on a condition that only the job can decide");
             }
         }

@@ -47,7 +47,10 @@ impl Reader<'_> {
         match self.resolve(words, &around) {
             Ok(Some(line)) => self.keep(ScriptLaunch { line, around }),
             Ok(None) => {}
-            Err(why) => self.note(&format!("this launch line is not judged: {}", shown(&why))),
+            Err(why) => {
+                self.notes.has_unjudged_launch = true;
+                self.note(&format!("this launch line is not judged: {}", shown(&why)));
+            }
         }
         true
     }

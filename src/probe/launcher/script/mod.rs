@@ -8,6 +8,7 @@ mod commands;
 mod conditions;
 mod directives;
 mod expand;
+mod file;
 mod flow;
 mod launches;
 mod modules;
@@ -22,7 +23,7 @@ use std::rc::Rc;
 use super::Surroundings;
 use crate::facts::FilePath;
 use crate::facts::launch::{LaunchLine, LaunchOption, ScriptFault, ScriptNotes, Unresolved};
-pub use directives::has_directives;
+pub use file::BatchScript;
 pub use launches::is_decisive;
 use state::State;
 
