@@ -175,6 +175,26 @@ fn counts_and_settings_are_read_in_each_spelling() {
 }
 
 #[test]
+fn a_launcher_that_was_copied_under_another_name_is_known_by_its_contents() {
+    let (scratch, around) = job_folder();
+    for (mpi, kind) in [
+        (Mpi::DebianOpenMpi, LauncherKind::OpenMpi),
+        (Mpi::OpenMpi50, LauncherKind::OpenMpi),
+        (Mpi::DebianMpich, LauncherKind::Hydra),
+        (Mpi::Mpich50, LauncherKind::Hydra),
+        (Mpi::Intel2021, LauncherKind::Hydra),
+    ] {
+        std::fs::copy(mpi.launcher(), scratch.join("mpiexec")).unwrap();
+        assert_eq!(
+            parsed("./mpiexec ./app", &around).kind,
+            kind,
+            "{}",
+            mpi.name()
+        );
+    }
+}
+
+#[test]
 fn a_program_that_cannot_be_told_must_be_named() {
     let (_scratch, around) = job_folder();
     for (line, rebuilt) in [

@@ -27,6 +27,7 @@ use crate::facts::{Environment, Facts};
 pub use amend::{amended_words, with_launch_args};
 pub use environment::{opaque_wrapper, rank_environment};
 use identify::identify;
+pub use identify::kind_of;
 pub use names::{is_launcher_name, starts_with_launcher};
 pub use parse::{LineError, parse_line, prefix_of};
 pub use surroundings::Surroundings;

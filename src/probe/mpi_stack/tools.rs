@@ -1,10 +1,11 @@
 //! mpirun, mpiexec and mpicc: whose they are, without running them.
 
 use super::identity::{family_and_version, prefix_of};
+use crate::facts::launch::LauncherKind;
 use crate::facts::mpi::{Family, Mpi, MpiTool, ToolKind};
 use crate::facts::{Environment, FilePath, Version};
 use crate::probe::elf::ElfFile;
-use crate::probe::system;
+use crate::probe::{launcher, system};
 
 pub fn on_path(environment: &Environment) -> Vec<MpiTool> {
     let mut tools: Vec<MpiTool> = Vec::new();
@@ -64,31 +65,34 @@ pub fn identify_tool(path: &FilePath, kind: ToolKind) -> MpiTool {
 }
 
 fn family_of(tool: &FilePath) -> Family {
-    match tool.name().as_str() {
-        "orterun" | "opal_wrapper" | "prterun" | "prte" => return Family::OpenMpi,
-        "mpiexec.hydra" | "mpiexec.gforker" | "mpirun_rsh" => return Family::Mpich,
-        _ => {}
+    let of_launcher = || match launcher::kind_of(tool).0 {
+        LauncherKind::OpenMpi => Family::OpenMpi,
+        LauncherKind::Hydra => Family::Mpich,
+        _ => Family::Unknown,
+    };
+    if matches!(tool.name().as_str(), "mpiexec.gforker" | "mpirun_rsh") {
+        return Family::Mpich;
     }
     if let Ok(file) = ElfFile::open(tool) {
-        return match () {
-            () if file
-                .dynamic
-                .needed
-                .iter()
-                .any(|name| name.starts_with("libopen-"))
-                || file.has_text("OMPI_PRTERUN") =>
-            {
-                Family::OpenMpi
-            }
-            () if file.has_text("HYDRA_") => Family::Mpich,
-            () => Family::Unknown,
+        // Open MPI's mpicc is a program; the others' are scripts.
+        let needs_open_mpi = file
+            .dynamic
+            .needed
+            .iter()
+            .any(|name| name.starts_with("libopen-"));
+        return if needs_open_mpi || tool.name() == "opal_wrapper" {
+            Family::OpenMpi
+        } else {
+            of_launcher()
         };
     }
     let script = system::read_text(tool).unwrap_or_default();
-    match () {
-        () if script.contains("I_MPI_") && script.contains("Intel") => Family::Intel,
-        () if script.contains("MPICH_VERSION=") => Family::Mpich,
-        () => Family::Unknown,
+    if script.contains("I_MPI_") && script.contains("Intel") {
+        Family::Intel
+    } else if script.contains("MPICH_VERSION=") {
+        Family::Mpich
+    } else {
+        of_launcher()
     }
 }
 
