@@ -14,8 +14,8 @@ use crate::facts::{Facts, FilePath, Version};
 struct Wrapper {
     compiler: String,
     module_folders: Vec<FilePath>,
-    /// The variables that name another compiler.
-    variables: &'static [&'static str],
+    /// The variable that names another compiler.
+    variable: &'static str,
 }
 
 pub fn gather(facts: &Facts, _files: &Files) -> Fortran {
@@ -78,7 +78,7 @@ fn open_mpi_wrapper(mpi: &Mpi, folders: &OpenMpiFolders) -> Option<Wrapper> {
             .chain(flags)
             .map(expand)
             .collect(),
-        variables: &["OMPI_FC"],
+        variable: "OMPI_FC",
     })
 }
 
@@ -95,17 +95,14 @@ fn mpich_wrapper(mpi: &Mpi) -> Option<Wrapper> {
             .filter_map(|name| value_in(&script, name))
             .map(expand)
             .collect(),
-        variables: &["MPICH_FC"],
+        variable: "MPICH_FC",
     })
 }
 
 fn compiler(facts: &Facts, wrapper: &Wrapper) -> Option<Compiler> {
-    let chosen = wrapper
-        .variables
-        .iter()
-        .find_map(|&variable| Some((variable, facts.environment.non_empty(variable)?)));
+    let chosen = facts.environment.non_empty(wrapper.variable);
     let command = chosen
-        .map_or(wrapper.compiler.as_str(), |(_, command)| command)
+        .unwrap_or(&wrapper.compiler)
         .split_whitespace()
         .next()?;
     let path = if command.contains('/') {
@@ -124,7 +121,7 @@ fn compiler(facts: &Facts, wrapper: &Wrapper) -> Option<Compiler> {
     };
     Some(Compiler {
         release: (vendor == Some(Vendor::Gnu)).then(release).flatten(),
-        chosen_by: chosen.map(|(variable, _)| variable.into()),
+        chosen_by: chosen.map(|_| wrapper.variable.into()),
         vendor,
         path,
     })

@@ -20,6 +20,7 @@ use pairs::Pairs;
 
 /// Each costs the whole of the worker's patience.
 const MOST_HANGS: usize = 2;
+const MEMORIES: [Memory; 3] = [Memory::Plain, Memory::Pool, Memory::Managed];
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Plan {
@@ -152,19 +153,23 @@ fn steps(pairs: &Pairs) -> Vec<Step> {
     let spans = [Span::OneNode, Span::AcrossNodes]
         .into_iter()
         .filter(|&span| pairs.exist(span));
+    let cells = |memory, span, pattern| {
+        [Size::Small, Size::Large].map(|size| {
+            Step::Cell(Cell {
+                memory,
+                span,
+                size,
+                pattern,
+            })
+        })
+    };
     let mut steps = Vec::new();
-    for memory in [Memory::Plain, Memory::Pool, Memory::Managed] {
-        for span in spans.clone() {
-            let cell = |size| {
-                Step::Cell(Cell {
-                    memory,
-                    span,
-                    size,
-                    pattern: Pattern::Send,
-                })
-            };
-            steps.extend([Size::Small, Size::Large].map(cell));
-        }
+    for memory in MEMORIES {
+        steps.extend(
+            spans
+                .clone()
+                .flat_map(|span| cells(memory, span, Pattern::Send)),
+        );
         if memory == Memory::Plain {
             steps.extend(spans.clone().map(Step::Bandwidth));
             steps.extend(spans.clone().take(1).map(|_| Step::Strided));
@@ -172,17 +177,11 @@ fn steps(pairs: &Pairs) -> Vec<Step> {
     }
     // Some collective libraries hang when ranks mix host and device buffers.
     if let Some(span) = spans.clone().next_back().filter(|_| pairs.all_have_gpus) {
-        for memory in [Memory::Plain, Memory::Pool, Memory::Managed] {
-            let cell = |size| {
-                Step::Cell(Cell {
-                    memory,
-                    span,
-                    size,
-                    pattern: Pattern::Allreduce,
-                })
-            };
-            steps.extend([Size::Small, Size::Large].map(cell));
-        }
+        steps.extend(
+            MEMORIES
+                .into_iter()
+                .flat_map(|memory| cells(memory, span, Pattern::Allreduce)),
+        );
     }
     steps
 }

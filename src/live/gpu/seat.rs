@@ -7,7 +7,7 @@ use crate::facts::gpu::{Architecture, Device, Driver, Record, Seat};
 use crate::facts::host::cpu_list;
 use crate::facts::{Environment, FilePath};
 use crate::probe::gpu::node;
-use crate::probe::{launcher, system};
+use crate::probe::{host, launcher, system};
 
 /// A context takes hundreds of MB, and a job may have a hundred ranks on a node.
 const MOST_CONTEXTS_ON_A_NODE: usize = 8;
@@ -89,11 +89,10 @@ fn describe(cuda: Cuda, index: i32, environment: &Environment) -> cuda::Result<D
     let is_near = || {
         let (near, allowed) = (
             cpu_list(place.cores.as_ref()?.trim())?,
-            rustix::thread::sched_getaffinity(None).ok()?,
+            host::allowed_cpus(),
         );
-        let is_allowed =
-            |core: usize| core < rustix::thread::CpuSet::MAX_CPU && allowed.is_set(core);
-        (!near.is_empty()).then(|| near.into_iter().any(|core| is_allowed(core as usize)))
+        (!near.is_empty() && !allowed.is_empty())
+            .then(|| near.iter().any(|core| allowed.contains(core)))
     };
     Ok(Device {
         uuid: cuda.uuid(index)?[..4]
@@ -123,8 +122,8 @@ fn usable_gpus(environment: &Environment) -> Option<usize> {
     if may_belong_to_others || environment.get("CUDA_VISIBLE_DEVICES").is_none() {
         return None;
     }
-    // SAFETY: the child has one thread, so it may change its environment. It ends by `_exit` or by
-    // its alarm, and the parent collects it.
+    // SAFETY: the child has one thread, so it may change its environment. Should another thread have held a lock
+    // at the fork, the child waits until its alarm ends it; otherwise it ends by `_exit`. The parent collects it.
     unsafe {
         let child = libc::fork();
         if child == 0 {

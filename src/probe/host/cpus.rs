@@ -9,14 +9,7 @@ use crate::probe::system;
 
 pub fn count(sysfs: &FilePath) -> Cpus {
     let read = |name: &str| cpu_list(&system::read_text(sysfs.child(name))?);
-    let allowed: Vec<u32> = sched_getaffinity(None)
-        .map(|set| {
-            (0..CpuSet::MAX_CPU)
-                .filter(|&cpu| set.is_set(cpu))
-                .map(|cpu| cpu as u32)
-                .collect()
-        })
-        .unwrap_or_default();
+    let allowed = allowed_cpus();
     let online = read("devices/system/cpu/online").unwrap_or_else(|| allowed.clone());
 
     let groups = system::read_text("/proc/self/cgroup").unwrap_or_default();
@@ -55,6 +48,15 @@ pub fn count(sysfs: &FilePath) -> Cpus {
         cpuset,
         cores,
     }
+}
+
+/// The CPUs that the calling thread may run on.
+pub fn allowed_cpus() -> Vec<u32> {
+    let allowed = sched_getaffinity(None).unwrap_or_default();
+    (0..CpuSet::MAX_CPU)
+        .filter(|&cpu| allowed.is_set(cpu))
+        .map(|cpu| cpu as u32)
+        .collect()
 }
 
 /// From CPUID, which is far quicker than /proc/cpuinfo on a large node and true under an emulator too.

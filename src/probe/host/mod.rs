@@ -11,6 +11,7 @@ use super::loader::Files;
 use super::system;
 use crate::facts::host::{FabricDevice, FabricKind, Host, Limit, Limits};
 use crate::facts::{Environment, Facts, FilePath};
+pub use cpus::allowed_cpus;
 
 pub fn gather(facts: &Facts, _files: &Files) -> Host {
     look(&facts.environment, &facts.directory)

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use crate::facts::Environment;
 use crate::facts::host::Scheduler;
+use crate::probe::launcher::slurm;
 use crate::probe::system;
 
 /// How a scheduler shows. Its commands prove nothing: workstations have them too.
@@ -20,11 +21,7 @@ const SCHEDULERS: [Signs; 5] = [
         name: "Slurm",
         job_variable: "SLURM_JOB_ID",
         path_variable: "SLURM_CONF",
-        paths: &[
-            "/etc/slurm/slurm.conf",
-            "/etc/slurm-llnl/slurm.conf",
-            "/run/slurm/conf/slurm.conf",
-        ],
+        paths: &slurm::SYSTEM_CONFIGURATIONS,
     },
     Signs {
         name: "PBS",
@@ -92,15 +89,7 @@ fn is_salloc_shell(environment: &Environment, host: &str) -> bool {
 
 /// A Slurm that asks a server for its configuration, or keeps it under its own prefix.
 fn has_site_slurm(environment: &Environment) -> bool {
-    let has_own_file = || {
-        let prefix = system::real_path(system::on_path("sbatch", environment)?)?
-            .folder()
-            .folder();
-        Some(
-            ["etc/slurm.conf", "etc/slurm/slurm.conf"]
-                .iter()
-                .any(|name| prefix.child(name).exists()),
-        )
-    };
-    environment.non_empty("SLURM_CONF_SERVER").is_some() || has_own_file() == Some(true)
+    environment.non_empty("SLURM_CONF_SERVER").is_some()
+        || system::on_path("sbatch", environment)
+            .is_some_and(|sbatch| slurm::own_configuration(&sbatch).is_some())
 }

@@ -1,6 +1,7 @@
 //! The launch that started this process, as far as its variables tell.
 
 use std::os::fd::BorrowedFd;
+use std::path::Path;
 
 use crate::facts::launch::{
     LaunchLine, LaunchOption, LaunchedProgram, Launcher, LauncherKind, OptionRole, RankIdentity,
@@ -50,12 +51,10 @@ pub fn launch_key(environment: &Environment, place: RankIdentity) -> String {
 }
 
 fn pmi_server(environment: &Environment) -> Option<u32> {
-    let number = environment
-        .get("PMI_FD")?
-        .parse()
-        .ok()
-        .filter(|&number| number > 2)?;
-    // SAFETY: the descriptor is only asked for its peer; a closed one gives an error.
+    let number = environment.get("PMI_FD")?.parse().ok().filter(|&number| {
+        number > 2 && Path::new(&format!("/proc/self/fd/{number}")).is_symlink()
+    })?;
+    // SAFETY: the descriptor is open, and only MPI would close it, which a rank does not load.
     let socket = unsafe { BorrowedFd::borrow_raw(number) };
     let peer = rustix::net::sockopt::socket_peercred(socket).ok()?;
     u32::try_from(peer.pid.as_raw_nonzero().get()).ok()
@@ -84,7 +83,7 @@ pub fn enclosing_launch(
     // srun passes its --mpi on in this variable; without it, the default is in force.
     if let Some(plugin) = environment
         .non_empty("SLURM_MPI_TYPE")
-        .filter(|_| name == "srun")
+        .filter(|_| place.launcher == LauncherKind::Srun)
     {
         options.push(option(
             OptionRole::Pmi,
@@ -118,7 +117,7 @@ pub fn enclosing_launch(
         ..LaunchLine::default()
     };
     let path = system::on_path(name, environment)
-        .filter(|_| name == "srun")
+        .filter(|_| place.launcher == LauncherKind::Srun)
         .unwrap_or(FilePath::from(name));
     let launcher = Launcher {
         kind: place.launcher,

@@ -43,7 +43,8 @@ impl TcpTraffic {
         if grown.iter().map(|(sent, _)| sent).sum::<u64>() < bytes as u64 {
             return None;
         }
-        // SAFETY: the socket was open a moment ago, and is only asked for its addresses.
+        // SAFETY: the socket was open a moment ago. It is only asked for its addresses, so if a thread of the MPI
+        // has closed it since, the answer is an error or another socket's.
         let socket = unsafe { BorrowedFd::borrow_raw(grown.iter().max()?.1) };
         let ip = |address| Some(SocketAddr::try_from(address).ok()?.ip().to_canonical());
         Some(Connection {

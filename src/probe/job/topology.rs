@@ -2,13 +2,11 @@
 
 use std::collections::HashSet;
 
-use rustix::thread::{CpuSet, sched_getaffinity};
-
 use crate::facts::host::{Cpus, cpu_list};
 use crate::facts::job::{Seat, Topology};
 use crate::facts::{Environment, FilePath};
 use crate::hostlist::ranges;
-use crate::probe::system;
+use crate::probe::{host, system};
 
 pub fn read(sysfs: &FilePath, cpus: &Cpus) -> Topology {
     let list = |name: String| cpu_list(&system::read_text(sysfs.child(&name))?);
@@ -42,12 +40,7 @@ pub fn read(sysfs: &FilePath, cpus: &Cpus) -> Topology {
 
 /// The CPUs that the calling thread may run on.
 pub fn own_cpus() -> String {
-    let allowed = sched_getaffinity(None).unwrap_or_default();
-    ranges(
-        (0..CpuSet::MAX_CPU)
-            .filter(|&cpu| allowed.is_set(cpu))
-            .map(|cpu| cpu as u64),
-    )
+    written(&host::allowed_cpus())
 }
 
 /// How long the calling thread has been ready to run without a core, in all.

@@ -15,7 +15,7 @@ mod parse;
 mod pmi;
 mod program_file;
 pub mod script;
-mod slurm;
+pub(super) mod slurm;
 mod srun;
 mod surroundings;
 mod wrappers;

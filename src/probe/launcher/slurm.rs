@@ -6,7 +6,7 @@ use crate::facts::launch::Slurm;
 use crate::probe::elf::ElfFile;
 use crate::probe::system::{names_in, read_text, real_path};
 
-const SYSTEM_CONFIGURATIONS: [&str; 3] = [
+pub const SYSTEM_CONFIGURATIONS: [&str; 3] = [
     "/etc/slurm/slurm.conf",
     "/etc/slurm-llnl/slurm.conf",
     "/run/slurm/conf/slurm.conf",
@@ -14,21 +14,15 @@ const SYSTEM_CONFIGURATIONS: [&str; 3] = [
 const MOST_INCLUDES: usize = 64;
 
 pub fn examine(srun: FilePath, around: &Surroundings) -> Slurm {
-    let prefix = real_path(&srun)
-        .unwrap_or_else(|| srun.clone())
-        .folder()
-        .folder();
+    let prefix = prefix_of(&srun);
     let configuration = match around.environment.non_empty("SLURM_CONF") {
         Some(path) => Some(around.path_of(path)).filter(|path| path.is_file()),
-        None => {
-            let own = [
-                prefix.child("etc/slurm.conf"),
-                prefix.child("etc/slurm/slurm.conf"),
-            ];
-            own.into_iter()
-                .chain(SYSTEM_CONFIGURATIONS.map(FilePath::from))
+        None => own_configuration(&srun).or_else(|| {
+            SYSTEM_CONFIGURATIONS
+                .into_iter()
+                .map(FilePath::from)
                 .find(|path| path.is_file())
-        }
+        }),
     };
     let settings = configuration
         .as_ref()
@@ -61,6 +55,22 @@ pub fn examine(srun: FilePath, around: &Surroundings) -> Slurm {
             .find(|path| path.is_file()),
         plugin_folder: folders.into_iter().next(),
     }
+}
+
+/// The slurm.conf of a Slurm that has a prefix of its own, given one of its commands.
+pub fn own_configuration(command: &FilePath) -> Option<FilePath> {
+    let prefix = prefix_of(command);
+    ["etc/slurm.conf", "etc/slurm/slurm.conf"]
+        .into_iter()
+        .map(|name| prefix.child(name))
+        .find(|path| path.is_file())
+}
+
+fn prefix_of(command: &FilePath) -> FilePath {
+    real_path(command)
+        .unwrap_or_else(|| command.clone())
+        .folder()
+        .folder()
 }
 
 /// srun is linked to libslurmfull.so, which lies among the plugins.

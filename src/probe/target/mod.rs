@@ -4,6 +4,7 @@ mod pyenv;
 mod python;
 mod wrapper;
 
+use super::elf::ElfFile;
 use super::launcher::Surroundings;
 use super::{Subject, system};
 use crate::error::{Error, Result};
@@ -132,6 +133,15 @@ fn interpreter_of(path: &FilePath, subject: &Subject) -> Result<Option<(FilePath
         )
     })?;
     Ok(Some((interpreter, words.map(Into::into).collect())))
+}
+
+fn is_linked_to_mpi(path: &FilePath) -> bool {
+    ElfFile::open(path).is_ok_and(|file| {
+        file.dynamic
+            .needed
+            .iter()
+            .any(|name| name.starts_with("libmpi"))
+    })
 }
 
 fn changes(before: &Environment, after: &Environment) -> Vec<EnvChange> {

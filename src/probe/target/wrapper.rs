@@ -1,6 +1,6 @@
 //! Shell scripts that set something up and start the real program. They are read, never run.
 
-use super::python;
+use super::{is_linked_to_mpi, python};
 use crate::facts::FilePath;
 use crate::facts::host::is_distributions;
 use crate::facts::settings::Reader;
@@ -150,17 +150,9 @@ impl<'a> Start<'a> {
                 next: None,
             });
         };
-        let needs_mpi = || {
-            ElfFile::open(&path).is_ok_and(|file| {
-                file.dynamic
-                    .needed
-                    .iter()
-                    .any(|need| need.starts_with("libmpi"))
-            })
-        };
         let is_tool = system::real_path(&path).is_some_and(|real| is_distributions(&real))
             && !python::is_interpreter(&path.name())
-            && !needs_mpi();
+            && !is_linked_to_mpi(&path);
         let next = Subject {
             program: path.to_string(),
             arguments: arguments.to_vec(),

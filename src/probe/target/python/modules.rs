@@ -8,6 +8,7 @@ use super::search_path::Installation;
 use crate::facts::FilePath;
 use crate::facts::target::MpiChoice;
 use crate::probe::elf::ElfFile;
+use crate::probe::target::is_linked_to_mpi;
 use crate::probe::{Subject, system};
 
 /// NumPy takes about 100. Each top-level package has its own allowance, so that a large one hides no other.
@@ -235,15 +236,7 @@ impl<'a> Importer<'a> {
                 else {
                     continue;
                 };
-                let needs_mpi = |file: ElfFile| {
-                    file.dynamic
-                        .needed
-                        .iter()
-                        .any(|need| need.starts_with("libmpi"))
-                };
-                if installation.takes_suffix(suffix)
-                    && ElfFile::open(folder.child(&entry)).is_ok_and(needs_mpi)
-                {
+                if installation.takes_suffix(suffix) && is_linked_to_mpi(&folder.child(&entry)) {
                     self.import(name);
                 }
             }
