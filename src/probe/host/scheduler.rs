@@ -4,6 +4,7 @@ use std::path::Path;
 
 use crate::facts::Environment;
 use crate::facts::host::Scheduler;
+use crate::hostlist;
 use crate::probe::launcher::slurm;
 use crate::probe::system;
 
@@ -80,11 +81,15 @@ pub fn find(environment: &Environment, host: &str) -> Option<Scheduler> {
 
 /// salloc starts its shell where it was run, not on a node of the job.
 fn is_salloc_shell(environment: &Environment, host: &str) -> bool {
+    let is_this = |node: &String| node == host || Some(node.as_str()) == host.split('.').next();
     environment.get("SLURMD_NODENAME").is_none()
         && environment.get("SLURM_SUBMIT_HOST") == Some(host)
-        && environment
-            .get("SLURM_JOB_NODELIST")
-            .is_some_and(|nodes| Some(nodes) != host.split('.').next())
+        && environment.get("SLURM_JOB_NODELIST").is_some_and(|nodes| {
+            !hostlist::expand(nodes)
+                .unwrap_or_default()
+                .iter()
+                .any(is_this)
+        })
 }
 
 /// A Slurm that asks a server for its configuration, or keeps it under its own prefix.
@@ -92,4 +97,64 @@ fn has_site_slurm(environment: &Environment) -> bool {
     environment.non_empty("SLURM_CONF_SERVER").is_some()
         || system::on_path("sbatch", environment)
             .is_some_and(|sbatch| slurm::own_configuration(&sbatch).is_some())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn found(variables: &str) -> Scheduler {
+        let pairs = variables.split(' ').filter_map(|pair| pair.split_once('='));
+        find(&pairs.collect(), "n1.example.org").expect(variables)
+    }
+
+    #[test]
+    fn each_schedulers_job_holds_the_host() {
+        for (variable, job, name) in [
+            ("SLURM_JOB_ID", "7", "Slurm"),
+            ("PBS_JOBID", "7.server", "PBS"),
+            ("LSB_JOBID", "7", "LSF"),
+            ("FLUX_URI", "local:///tmp/flux-a/local-0", "Flux"),
+            (
+                "SGE_JOB_SPOOL_DIR",
+                "/spool/n1/active_jobs/7.1",
+                "Grid Engine",
+            ),
+        ] {
+            let scheduler = found(&format!("{variable}={job}"));
+            assert_eq!(
+                (scheduler.name.as_str(), scheduler.job.as_deref()),
+                (name, Some(job))
+            );
+        }
+    }
+
+    /// Which scheduler is named depends on this host's /etc.
+    #[test]
+    fn a_configured_scheduler_without_a_job_makes_a_login_node() {
+        for variables in [
+            "SLURM_CONF_SERVER=ctl",
+            "PBS_CONF_FILE=/ PBS_JOBID=",
+            "LSF_ENVDIR=/",
+            "FLUX_CONF_DIR=/",
+            "SGE_ROOT=/",
+        ] {
+            assert_eq!(found(variables).job, None, "{variables}");
+        }
+    }
+
+    #[test]
+    fn the_shell_of_salloc_is_in_the_job_only_on_one_of_its_nodes() {
+        for (nodes, is_in_job) in [
+            ("n[2-3]", false),
+            ("n10", false),
+            ("n1", true),
+            ("n[1-2]", true),
+        ] {
+            let scheduler = found(&format!(
+                "SLURM_JOB_ID=7 SLURM_SUBMIT_HOST=n1.example.org SLURM_JOB_NODELIST={nodes}"
+            ));
+            assert_eq!(scheduler.job.is_some(), is_in_job, "{nodes}");
+        }
+    }
 }
