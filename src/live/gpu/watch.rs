@@ -1,14 +1,16 @@
 //! Notices what a transfer does besides crashing: hanging, and complaining.
 
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::fs::File;
 use std::io::Read;
 use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use goblin::elf::sym::{STT_OBJECT, st_type};
 use rustix::fs::{MemfdFlags, SeekFrom, memfd_create, seek};
 use rustix::stdio::{dup2_stderr, dup2_stdout};
 
@@ -43,14 +45,29 @@ pub fn start(reporter: &Reporter) -> Watch<'_> {
     let _ = std::thread::Builder::new().spawn(end_a_hang);
     // Open MPI sends help texts to mpirun, which prints each once, late, and in 4.1.6 often garbled.
     // Only here can one be tied to its transfer.
-    // SAFETY: the symbol is a writable function pointer in Open MPI 3 to 5. Linux's calling
-    // conventions let a function ignore variadic arguments.
-    let show_help = unsafe {
-        global_symbol::<*mut ShowHelp>("opal_show_help").map(|slot| (slot, slot.replace(note_help)))
-    };
+    let show_help = variable("opal_show_help").map(|address| {
+        let slot = address.cast::<ShowHelp>();
+        // SAFETY: where the symbol is a variable, as in Open MPI 3 to 5, it is a writable function pointer.
+        // Linux's calling conventions let a function ignore variadic arguments.
+        (slot, unsafe { slot.replace(note_help) })
+    });
     Watch {
         reporter: PhantomData,
         show_help,
+    }
+}
+
+/// The address of a global symbol, unless it is code. After Open MPI 5.0, `opal_show_help` is a plain function.
+fn variable(name: &str) -> Option<*mut c_void> {
+    const RTLD_DL_SYMENT: c_int = 1;
+    let (mut place, mut entry) = (MaybeUninit::uninit(), std::ptr::null_mut());
+    // SAFETY: the address is only looked up. The loader leaves `entry` null or points it into the symbol table
+    // of a library that is never closed.
+    unsafe {
+        let address = global_symbol::<*mut c_void>(name)?;
+        libc::dladdr1(address, place.as_mut_ptr(), &mut entry, RTLD_DL_SYMENT);
+        let symbol = entry.cast::<libc::Elf64_Sym>().as_ref()?;
+        (st_type(symbol.st_info) == STT_OBJECT).then_some(address)
     }
 }
 
@@ -164,5 +181,16 @@ impl Drop for Capture {
     fn drop(&mut self) {
         let _ = dup2_stdout(&self.saved[0]);
         let _ = dup2_stderr(&self.saved[1]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::variable;
+
+    #[test]
+    fn a_function_is_never_taken_for_a_pointer_to_one() {
+        assert!(variable("environ").is_some());
+        assert!(variable("getpid").is_none() && variable("opal_show_help").is_none());
     }
 }
