@@ -33,14 +33,31 @@ pub struct Args {
     /// Add a log, or a folder of logs; may be repeated
     #[arg(long, value_name = "FILE")]
     log: Vec<String>,
-    /// Mask user and host names
-    #[arg(long)]
-    mask: bool,
-    /// Mask this text wherever it stands; may be repeated
-    #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
-    hide: Vec<String>,
+    #[command(flatten)]
+    masking: Masking,
     #[command(flatten)]
     examining: Examining,
+}
+
+/// What every command that writes a bundle takes.
+#[derive(clap::Args)]
+pub struct Masking {
+    /// Mask user and host names in the bundle
+    #[arg(long)]
+    mask: bool,
+    /// Mask this text wherever it stands in the bundle; may be repeated
+    #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    hide: Vec<String>,
+}
+
+impl Masking {
+    pub fn privacy(&self) -> Privacy {
+        Privacy {
+            mask: self.mask,
+            user: bundle::user_name(),
+            hide: self.hide.clone(),
+        }
+    }
 }
 
 /// The text of more logs would crowd a bundle; all are still searched.
@@ -86,12 +103,7 @@ pub fn run(args: Args, common: &Common) -> Result<ExitCode> {
     }
     (bundle.facts.logs.files, bundle.facts.logs.skipped) = (found.files, found.skipped);
 
-    let privacy = Privacy {
-        mask: args.mask,
-        user: bundle::user_name(),
-        hide: args.hide.clone(),
-    };
-    let receipt = bundle::write(&args.output, bundle, &privacy)?;
+    let receipt = bundle::write(&args.output, bundle, &args.masking.privacy())?;
     if !common.quiet {
         note(&format!(
             "wrote {} ({} KiB), which holds",

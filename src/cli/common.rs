@@ -78,6 +78,10 @@ impl Common {
         });
     }
 
+    pub(super) fn color_only_if_asked(&self) {
+        colored::control::set_override(self.color == clap::ColorChoice::Always);
+    }
+
     /// When `--timeout` runs out.
     pub fn deadline(&self) -> Instant {
         self.started + self.timeout

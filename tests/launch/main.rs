@@ -5,6 +5,7 @@ mod support;
 
 mod guarded;
 mod lines;
+mod masked;
 mod matrix;
 mod reader;
 mod scripts;
