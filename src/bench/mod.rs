@@ -7,6 +7,7 @@ mod lab;
 mod measure;
 mod output;
 mod progress;
+mod stop;
 mod tune;
 
 pub use compare::compare;
@@ -15,4 +16,5 @@ pub use job::{Job, Size};
 pub use measure::{Choice, measure, read_baseline};
 pub use output::Output;
 pub use progress::Progress;
+pub use stop::explain_stop;
 pub use tune::{Search, tune};

@@ -7,9 +7,14 @@ use super::{Common, print};
 use crate::error::Result;
 use crate::report::{json, pages};
 
+const EXAMPLES: &str = "\
+Examples:
+  mpidoctor explain
+  mpidoctor explain libgomp-with-openacc";
+
 /// Show the page of one check, or list them all
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  mpidoctor explain libgomp-with-openacc")]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The id in a finding's brackets
     id: Option<String>,

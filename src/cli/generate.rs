@@ -9,8 +9,15 @@ use super::{Cli, Common, print};
 use crate::error::{Error, Result};
 use crate::{report, text};
 
+const EXAMPLES: &str = "\
+Examples:
+  mpidoctor generate man ~/.local/share/man/man1
+  mpidoctor generate completions bash > ~/.local/share/bash-completion/completions/mpidoctor
+  mpidoctor generate schema > report.schema.json";
+
 /// Write the man pages, shell completions or the schema of the JSON report
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(subcommand)]
     what: What,

@@ -9,9 +9,8 @@ use crate::diagnosis::{Diagnosis, Severity};
 use crate::error::{Error, Result};
 use crate::facts::Facts;
 use crate::facts::bench::{Memory, Trial};
-use crate::facts::live::{Failure, Live};
 use crate::rules::{self, Catalogue};
-use crate::{interrupt, probe, report};
+use crate::{interrupt, report};
 
 const LARGEST_MESSAGE: usize = 1 << 30;
 
@@ -154,7 +153,7 @@ impl Measuring {
             out.skip("the rest", "interrupted");
         } else {
             for (facts, trial) in launches.iter().filter(|(_, trial)| trial.stop.is_some()) {
-                explain_stop(facts, trial, catalogue, &mut out)?;
+                bench::explain_stop(facts, trial, catalogue, &mut out)?;
             }
         }
         rules::settle(&Facts::default(), catalogue, &mut out);
@@ -180,32 +179,4 @@ impl Measuring {
         };
         common.report(&out, format)
     }
-}
-
-/// A launch that failed is diagnosed as `check` would diagnose it.
-fn explain_stop(
-    facts: &Facts,
-    trial: &Trial,
-    catalogue: &Catalogue,
-    out: &mut Diagnosis,
-) -> Result<()> {
-    let mut facts = Facts {
-        live: Live::Ran(Box::new(trial.run.clone())),
-        ..facts.clone()
-    };
-    probe::log::scan_live_output(&mut facts, catalogue);
-    let mut causes = rules::diagnose(&facts, catalogue).findings;
-    causes.retain(|finding| finding.severity == Severity::Error);
-    let own_failure = trial.run.ranks.iter().find_map(|rank| match &rank.failure {
-        Some(Failure::Worker(why)) => Some(why),
-        _ => None,
-    });
-    if let Some(why) = own_failure.filter(|_| causes.is_empty() && trial.measurements.is_empty()) {
-        return Err(Error::new(format!(
-            "{} cannot be measured: {why}",
-            rules::bench::mpi_name(&facts)
-        )));
-    }
-    rules::bench::judge_stop(&facts, trial, causes, out);
-    Ok(())
 }
