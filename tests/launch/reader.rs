@@ -117,6 +117,7 @@ fn what_only_the_job_knows_is_listed_and_not_judged() {
             "EXE=./absent\necho > made\n[ -f made ] && EXE=./app\nsrun $EXE",
             "$EXE",
         ),
+        ("likwid-mpirun -n 4 ./app", "--program"),
         ("jsrun -n 4 ./app", "--program"),
         ("foreach x (a b)\nsrun ./app\nend", "cannot be read"),
         ("echo 'open\nsrun ./app", "cannot be read"),

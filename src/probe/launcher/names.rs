@@ -6,7 +6,8 @@ use super::wrappers::is_among;
 
 /// Launchers whose options mpidoctor does not know.
 const OTHER_LAUNCHERS: &str =
-    "jsrun lrun ibrun mpiexec_mpt mpirun_rsh poe ccc_mprun runjob charmrun mpprun nerun upcxx-run";
+    "jsrun lrun ibrun mpiexec_mpt mpirun_rsh poe ccc_mprun runjob charmrun mpprun nerun upcxx-run
+     likwid-mpirun mpiexecjl";
 
 /// Whether a command of this name starts MPI ranks, be its options known or not.
 pub fn is_launcher_name(word: &str) -> bool {
