@@ -22,7 +22,7 @@ use crate::rules::{self, Catalogue};
 
 const EXAMPLES: &str = "\
 Examples:
-  mpidoctor preflight -- srun -n 128 ./lmp -in in.lj || exit    run that line with a probe for the program
+  mpidoctor preflight -- srun -n 128 ./lmp -in in.lj || exit    run that line with the probe
   srun mpidoctor preflight ./lmp || exit                        the same from inside any launcher
   mpidoctor preflight --bundle job.json --mask -- srun ./lmp    also write a file for a ticket
 
