@@ -72,6 +72,10 @@ fn the_probe_takes_the_place_of_the_program_and_redirections_go() {
             "srun bash -c 'export G=$((3-SLURM_LOCALID)); A=$G taskset -c 0 ./app in > log'",
             "srun bash -c 'export G=$((3-SLURM_LOCALID));A=$G exec \"$@\"' bash taskset -c 0 probe ./app",
         ),
+        (
+            "srun bash -c 'export A=1 && ./app \\\n in'",
+            "srun bash -c 'export A=1 && exec \"$@\"' bash probe ./app",
+        ),
         ("srun ./driver.sh input", "srun probe ./driver.sh"),
         (
             "srun nsys profile -o report --trace cuda ./app",
@@ -171,6 +175,26 @@ fn counts_and_settings_are_read_in_each_spelling() {
 }
 
 #[test]
+fn a_launcher_that_was_copied_under_another_name_is_known_by_its_contents() {
+    let (scratch, around) = job_folder();
+    for (mpi, kind) in [
+        (Mpi::DebianOpenMpi, LauncherKind::OpenMpi),
+        (Mpi::OpenMpi50, LauncherKind::OpenMpi),
+        (Mpi::DebianMpich, LauncherKind::Hydra),
+        (Mpi::Mpich50, LauncherKind::Hydra),
+        (Mpi::Intel2021, LauncherKind::Hydra),
+    ] {
+        std::fs::copy(mpi.launcher(), scratch.join("mpiexec")).unwrap();
+        assert_eq!(
+            parsed("./mpiexec ./app", &around).kind,
+            kind,
+            "{}",
+            mpi.name()
+        );
+    }
+}
+
+#[test]
 fn a_program_that_cannot_be_told_must_be_named() {
     let (_scratch, around) = job_folder();
     for (line, rebuilt) in [
@@ -227,6 +251,11 @@ fn a_fix_displaces_the_option_that_it_corrects() {
             "srun -n 4 -K ./bind.sh ./app x",
             "/opt/mpirun -n 4",
             "/opt/mpirun -n 4 ./bind.sh ./app x",
+        ),
+        (
+            "aprun -l nodes -N 4 ./app",
+            "-N 2",
+            "aprun -N 2 -l nodes ./app",
         ),
         (
             "absent/mpirun -np 4 ./app",

@@ -4,12 +4,15 @@ mod pyenv;
 mod python;
 mod wrapper;
 
+use super::elf::ElfFile;
+use super::launcher::Surroundings;
 use super::{Subject, system};
 use crate::error::{Error, Result};
 use crate::facts::environment::EnvChange;
 use crate::facts::target::{Target, Unfollowed};
 use crate::facts::{Environment, FilePath};
 use crate::text;
+pub use python::python_script;
 use wrapper::Outcome;
 
 /// More wrappers around wrappers than this are taken for a loop.
@@ -84,8 +87,11 @@ pub fn resolve(given: &Subject) -> Result<Target> {
 
 fn locate(name: &str, subject: &Subject) -> Result<FilePath> {
     let here = subject.directory.child(name);
-    match system::on_path(name, &subject.environment).filter(|_| !name.contains('/')) {
-        Some(found) => Ok(subject.directory.child(&found.to_string())),
+    match Surroundings::of(subject)
+        .find_on_path(name)
+        .filter(|_| !name.contains('/'))
+    {
+        Some(found) => Ok(found),
         None if name.contains('/') || here.exists() => Ok(here),
         None => Err(Error::new(format!("{name}: no such file here or on PATH"))),
     }
@@ -127,6 +133,15 @@ fn interpreter_of(path: &FilePath, subject: &Subject) -> Result<Option<(FilePath
         )
     })?;
     Ok(Some((interpreter, words.map(Into::into).collect())))
+}
+
+fn is_linked_to_mpi(path: &FilePath) -> bool {
+    ElfFile::open(path).is_ok_and(|file| {
+        file.dynamic
+            .needed
+            .iter()
+            .any(|name| name.starts_with("libmpi"))
+    })
 }
 
 fn changes(before: &Environment, after: &Environment) -> Vec<EnvChange> {

@@ -3,15 +3,19 @@
 //! The reader is a small shell in which a value may be unknown. A launch line is examined only if nothing
 //! that decides its fate is unknown, and everything else is listed.
 
+mod calls;
 mod commands;
+mod conditions;
 mod directives;
 mod expand;
+mod file;
 mod flow;
 mod launches;
 mod modules;
 mod state;
 mod syntax;
 mod tokens;
+mod variables;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -19,7 +23,7 @@ use std::rc::Rc;
 use super::Surroundings;
 use crate::facts::FilePath;
 use crate::facts::launch::{LaunchLine, LaunchOption, ScriptFault, ScriptNotes, Unresolved};
-pub use directives::has_directives;
+pub use file::BatchScript;
 pub use launches::is_decisive;
 use state::State;
 
@@ -96,6 +100,7 @@ pub fn read_script(
             .extend(text.contains("\r\n").then_some(ScriptFault::DosLineBreaks));
     }
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    reader.outputs = tokens::outputs(&text);
     reader.read_directives(&text);
     let (commands, unreadable) = syntax::parse(&text);
     reader.run_block(&commands);
@@ -154,6 +159,10 @@ struct Reader<'a> {
     state: State,
     /// Each with the file that defines it.
     functions: BTreeMap<String, (String, Rc<syntax::Command>)>,
+    /// The local variables of the function being followed.
+    locals: Option<Vec<String>>,
+    /// The files that output is sent to, anywhere in the script.
+    outputs: Vec<tokens::Word>,
     directives: Vec<LaunchOption>,
     launches: Vec<ScriptLaunch>,
     /// Every command that is passed over, where they are asked for.
@@ -193,6 +202,8 @@ impl Reader<'_> {
         Self {
             state: State::new(around),
             functions: BTreeMap::new(),
+            locals: None,
+            outputs: Vec::new(),
             directives: Vec::new(),
             launches: Vec::new(),
             notes: ScriptNotes {
