@@ -117,6 +117,26 @@ fn padded_numbers(ranges: &str) -> Option<Vec<String>> {
     Some(numbers)
 }
 
+/// Slurm's `8(x3),2`: a count for each host of a list.
+pub fn repeated_counts(list: &str) -> Option<Vec<usize>> {
+    let mut counts = Vec::new();
+    for entry in list.split(',') {
+        let (count, times) = entry
+            .trim_end_matches(')')
+            .split_once("(x")
+            .unwrap_or((entry, "1"));
+        let times = times
+            .parse()
+            .ok()
+            .filter(|&times| times <= MOST_HOSTS - counts.len())?;
+        counts.extend(std::iter::repeat_n(
+            usize::try_from(count.parse::<u32>().ok()?).ok()?,
+            times,
+        ));
+    }
+    Some(counts)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

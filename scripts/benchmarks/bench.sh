@@ -28,20 +28,21 @@ plain() {
 }
 
 accuracy() {
-    echo "| MPI | Figure | \`bench\` | Plain C | Difference | Within 10% |"
+    echo "| MPI | Figure | \`bench\` | Plain C | Median difference in a pair | Within 10% |"
     echo "| --- | --- | --- | --- | --- | --- |"
-    local mpi case test bytes unit ours theirs start seconds
+    local mpi case test bytes unit pair ours theirs ratio start seconds
     for mpi in openmpi mpich; do
         for case in "latency 8 us" "bandwidth 4194304 MB/s"; do
             read -r test bytes unit <<<"$case"
-            rm -f "$work/ours" "$work/theirs"
-            for _ in 1 2 3 4 5; do
-                with "" "$mpidoctor" bench "$work/$mpi" --tests "$test" --sizes "$bytes" --format csv | awk -F, 'NR == 2 { print $3 }' >>"$work/ours"
-                with "" "mpirun.$mpi" -n 2 "$work/$mpi" "$test" "$bytes" 0.4 >>"$work/theirs"
-            done
-            ours=$(median <"$work/ours") theirs=$(median <"$work/theirs")
-            row "$ours / $theirs >= 0.9 && $ours / $theirs <= 1.1" "${names[$mpi]}" "$test, $bytes B" \
-                "$(calculate %.5g "$ours") $unit" "$(calculate %.5g "$theirs") $unit" "$(calculate %+.1f%% "($ours / $theirs - 1) * 100")"
+            # A virtual machine's speed changes from second to second, so each figure is set against its neighbour in time.
+            for ((pair = 0; pair < ${PAIRS:-25}; pair++)); do
+                ours=$(with "" "$mpidoctor" bench "$work/$mpi" --tests "$test" --sizes "$bytes" --format csv | awk -F, 'NR == 2 { print $3 }')
+                theirs=$(with "" "mpirun.$mpi" -n 2 "$work/$mpi" "$test" "$bytes" 0.4)
+                echo "$ours $theirs $(calculate %.4f "$ours / $theirs")"
+            done >"$work/pairs"
+            ours=$(cut -d' ' -f1 "$work/pairs" | median) theirs=$(cut -d' ' -f2 "$work/pairs" | median) ratio=$(cut -d' ' -f3 "$work/pairs" | median)
+            row "$ratio >= 0.9 && $ratio <= 1.1" "${names[$mpi]}" "$test, $bytes B" \
+                "$(calculate %.5g "$ours") $unit" "$(calculate %.5g "$theirs") $unit" "$(calculate %+.1f%% "($ratio - 1) * 100")"
         done
     done
     echo

@@ -1,16 +1,15 @@
 //! One MPI with the way to launch it, and a launch of it under changed settings.
 
 use std::collections::HashMap;
-use std::io::Write;
 use std::time::{Duration, Instant};
 
 use tempfile::NamedTempFile;
 
 use super::Progress;
-use crate::error::{Error, Result, describe};
+use crate::error::{Error, Result};
 use crate::facts::Facts;
 use crate::facts::bench::{Change, StartUp, Trial};
-use crate::facts::launch::{LaunchLine, LauncherKind, REDIRECTING_VARIABLES, WrapperKind};
+use crate::facts::launch::LaunchLine;
 use crate::facts::libraries::LoadStage;
 use crate::facts::live::{End, Run, Stage};
 use crate::live::bench::Plan;
@@ -19,8 +18,7 @@ use crate::live::launch::{self, Launch};
 use crate::live::local;
 use crate::live::spec::Spec;
 use crate::probe::launcher::{self, Surroundings};
-use crate::probe::{self, Subject, system};
-use crate::text;
+use crate::probe::{self, Subject};
 
 /// MPICH over UCX's TCP can hang in MPI_Finalize unless the ranks pause first.
 const FINALIZE_PAUSE_MS: u64 = 100;
@@ -218,43 +216,15 @@ impl Job {
             .iter()
             .chain(&change.env)
             .for_each(|variable| environment.apply(variable));
-        REDIRECTING_VARIABLES
-            .iter()
-            .for_each(|name| environment.unset(name));
-        local::keep_reporting(&mut environment);
-
-        let has_program_file = line
-            .programs
-            .iter()
-            .any(|program| program.task_ranks.is_some());
-        let mut file = has_program_file
-            .then(NamedTempFile::new)
-            .transpose()
-            .map_err(|error| describe(&error))?;
-        let file_name = file
-            .as_ref()
-            .map(|file| text::from_os(file.path()))
-            .unwrap_or_default();
-        let rebuilt = line
-            .with_programs(&file_name, |_, _| spec.rank_words())
+        let may_queue = line.queuing_command(&environment).is_some();
+        let (command, file) = crate::live::line::command(&line, environment, |_| spec.rank_words())
             .map_err(|error| error.to_string())?;
-        if let Some((file, content)) = file.as_mut().zip(rebuilt.program_file) {
-            file.write_all(&text::to_bytes(&content))
-                .map_err(|error| describe(&error))?;
-        }
-        let mut command = system::command(text::to_os(&rebuilt.words[0]), &environment);
-        command.args(rebuilt.words[1..].iter().map(|word| text::to_os(word)));
-        let needs_allocation = line.kind == LauncherKind::Srun
-            || line
-                .prefix
-                .iter()
-                .any(|wrapper| wrapper.kind == WrapperKind::Allocation);
         let launch = Launch {
             command,
             shown: line.words.clone(),
             ranks: self.ranks(),
             seconds: spec.seconds,
-            may_queue: needs_allocation && environment.get("SLURM_JOB_ID").is_none(),
+            may_queue,
             wind_down: Duration::from_millis(500),
         };
         Ok((launch, file))

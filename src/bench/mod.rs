@@ -5,16 +5,16 @@ mod install;
 mod job;
 mod lab;
 mod measure;
-mod output;
+
 mod progress;
 mod stop;
 mod tune;
 
+pub use crate::output::Output;
 pub use compare::compare;
 pub use install::library_of;
 pub use job::{Job, Size};
 pub use measure::{Choice, measure, read_baseline};
-pub use output::Output;
 pub use progress::Progress;
 pub use stop::explain_stop;
 pub use tune::{Search, tune};

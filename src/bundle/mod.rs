@@ -21,7 +21,7 @@ use crate::diagnosis::Diagnosis;
 use crate::error::Result;
 use crate::facts::Facts;
 use crate::text;
-pub use file::{destination, is_bundle, read};
+pub use file::{is_bundle, read};
 pub use format::{decode, encode};
 pub use here::{this_node, user_name};
 pub use log_text::LogText;

@@ -91,7 +91,7 @@ pub fn run(args: Args, common: &Common) -> Result<ExitCode> {
     }
     match destination {
         Some(file) if trial.stop.is_none() && !trial.measurements.is_empty() => {
-            file.write(&crate::report::json::document(&now))?;
+            file.write(crate::report::json::document(&now))?;
             file.keep()?;
         }
         Some(file) => out.skip(

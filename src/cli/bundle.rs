@@ -42,7 +42,7 @@ pub struct Args {
 /// What every command that writes a bundle takes.
 #[derive(clap::Args)]
 pub struct Masking {
-    /// Mask user and host names in the bundle
+    /// Mask user names, host names and IP addresses in the bundle
     #[arg(long)]
     mask: bool,
     /// Mask this text wherever it stands in the bundle; may be repeated
@@ -64,7 +64,7 @@ impl Masking {
 const MOST_LOG_TEXTS: usize = 20;
 
 pub fn run(args: Args, common: &Common) -> Result<ExitCode> {
-    let destination = bundle::destination(&args.output)?;
+    let destination = crate::output::destination(&args.output)?;
     let (words, logs) = args.target_and_logs();
     let inputs = words.iter().map(text_to_path).chain(logs.iter().cloned());
     if inputs

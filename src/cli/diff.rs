@@ -3,10 +3,11 @@
 use std::process::ExitCode;
 
 use super::examining::Setting;
-use super::{Common, Format, job_input};
+use super::{Common, Format};
 use crate::bundle::{self, Bundle, Privacy};
 use crate::error::{Error, Result};
 use crate::facts::{Facts, FilePath};
+use crate::job_input;
 use crate::probe;
 use crate::rules::diff::{Side, compare};
 

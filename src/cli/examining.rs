@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use indicatif::ProgressBar;
 
-use super::{Common, job_input};
+use super::Common;
 use crate::bundle::Node;
 use crate::diagnosis::{Diagnosis, Finding};
 use crate::error::{Error, Result, describe};
@@ -13,7 +13,7 @@ use crate::facts::environment::EnvChange;
 use crate::facts::{Facts, FilePath, Request, cpu, gpu};
 use crate::probe::{Subject, system};
 use crate::remedy::{self, Cure};
-use crate::rules;
+use crate::{job_input, rules};
 
 /// What every command that looks at a program takes.
 #[derive(clap::Args)]

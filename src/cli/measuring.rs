@@ -3,12 +3,13 @@
 use std::process::ExitCode;
 
 use super::examining::Setting;
-use super::{Common, Format, job_input, note, print};
+use super::{Common, Format, note, print};
 use crate::bench::{self, Job, Size};
 use crate::diagnosis::{Diagnosis, Severity};
 use crate::error::{Error, Result};
 use crate::facts::Facts;
 use crate::facts::bench::{Memory, Trial};
+use crate::job_input;
 use crate::rules::{self, Catalogue};
 use crate::{interrupt, report};
 

@@ -9,7 +9,7 @@ mod examining;
 mod explain;
 mod fix;
 mod generate;
-pub mod job_input;
+
 mod libs;
 mod measuring;
 mod preflight;

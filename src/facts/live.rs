@@ -153,6 +153,12 @@ impl Run {
 }
 
 impl Rank {
+    /// By its MPI's count, or by its launcher's where it is a singleton.
+    pub fn number(&self) -> Option<usize> {
+        let world = self.world.filter(|world| world.size > 1);
+        world.map(|world| world.rank).or(self.launch_rank)
+    }
+
     pub fn finished(&self) -> bool {
         self.stage == Stage::Done
             && self.failure.is_none()
@@ -167,7 +173,7 @@ impl fmt::Display for Stage {
             Self::Loading => "while the libraries load",
             Self::Init => "in MPI_Init",
             Self::SmallMessage => "in the first small message",
-            Self::LargeMessage => "in a 4 MiB message",
+            Self::LargeMessage => "in a large message",
             Self::Collective => "in MPI_Allreduce",
             Self::Links => "in messages across the job",
             Self::Gpu => "in a GPU transfer",

@@ -6,16 +6,16 @@ use crate::facts::live::{Failure, Stage};
 
 const SMALL: usize = 64;
 /// Above every eager limit, so that single-copy and rendezvous paths are taken.
-const LARGE: usize = 4 << 20;
+pub const LARGE: usize = 4 << 20;
 
 /// Odd, so that a misplaced page shows.
 const PERIOD: usize = 4099;
 
-pub fn run(mpi: &dyn Mpi, reporter: &Reporter) -> Result<()> {
+pub fn run(mpi: &dyn Mpi, large: usize, reporter: &Reporter) -> Result<()> {
     reporter.stage(Stage::SmallMessage);
     pass_round(mpi, SMALL)?;
     reporter.stage(Stage::LargeMessage);
-    pass_round(mpi, LARGE)?;
+    pass_round(mpi, large)?;
 
     reporter.stage(Stage::Collective);
     let world = mpi.world();

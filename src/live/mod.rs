@@ -13,6 +13,7 @@ pub mod gpu;
 pub mod image;
 pub mod job;
 pub mod launch;
+pub mod line;
 pub mod local;
 pub mod mpi;
 pub mod rank;

@@ -86,7 +86,7 @@ fn run(spec: &Spec, mpi: &mut dyn Mpi, reporter: &Reporter) -> Result<()> {
     }
 
     if spec.exchange {
-        exchange::run(mpi, reporter)?;
+        exchange::run(mpi, exchange::LARGE, reporter)?;
     }
     if let Some(plan) = &spec.job {
         job::run(plan, mpi, reporter)?;

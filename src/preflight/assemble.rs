@@ -42,7 +42,7 @@ pub fn assemble(own: Vec<Facts>, mut run: Run) -> Facts {
                 job.planned_ranks = survey
                     .planned_ranks
                     .as_deref()
-                    .and_then(repeated_counts)
+                    .and_then(hostlist::repeated_counts)
                     .unwrap_or_default();
             }
             if seen.insert((survey.node.host.clone(), survey.node.program.clone())) {
@@ -149,24 +149,4 @@ fn kinds_of_nodes(job: &Job, own: &HashMap<u64, Facts>) -> Vec<(u64, String)> {
         (fingerprint, job.nodes[first].host.clone())
     };
     kinds.into_iter().map(with_host).collect()
-}
-
-/// Slurm's `8(x3),2`.
-fn repeated_counts(list: &str) -> Option<Vec<usize>> {
-    let mut counts = Vec::new();
-    for entry in list.split(',') {
-        let (count, times) = entry
-            .trim_end_matches(')')
-            .split_once("(x")
-            .unwrap_or((entry, "1"));
-        let times = times
-            .parse()
-            .ok()
-            .filter(|&times| times <= hostlist::MOST_HOSTS - counts.len())?;
-        counts.extend(std::iter::repeat_n(
-            usize::try_from(count.parse::<u32>().ok()?).ok()?,
-            times,
-        ));
-    }
-    Some(counts)
 }

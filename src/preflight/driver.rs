@@ -1,6 +1,5 @@
 //! Runs the user's launch line with a rank of the probe in the place of each program.
 
-use std::io::Write;
 use std::time::{Duration, SystemTime};
 
 use super::assemble::assemble;
@@ -8,10 +7,10 @@ use super::rank::{Briefing, Order, examine};
 use crate::error::{Error, Result};
 use crate::facts::Facts;
 use crate::facts::job::{Job, fingerprint};
-use crate::facts::launch::{LaunchLine, LauncherKind, REDIRECTING_VARIABLES, WrapperKind};
+use crate::facts::launch::{LaunchLine, LaunchedProgram};
 use crate::facts::live::{Live, Run};
 use crate::live::launch::{self, Launch};
-use crate::live::{gpu, local, spec};
+use crate::live::{gpu, line, spec};
 use crate::probe::{Subject, system};
 use crate::text;
 
@@ -65,23 +64,7 @@ impl<'a> Driver<'a> {
 
     /// The command that will wait for an allocation, if the line has none yet.
     pub fn queuing_command(&self) -> Option<&str> {
-        let salloc = self
-            .line
-            .prefix
-            .iter()
-            .find(|wrapper| wrapper.kind == WrapperKind::Allocation);
-        let has = |name| self.shell.environment.non_empty(name).is_some();
-        let names_job = self.line.options().any(|option| option.name == "jobid");
-        let queues = match self.line.kind {
-            LauncherKind::Srun => !has("SLURM_JOB_ID") && !has("SLURM_JOBID") && !names_job,
-            LauncherKind::Flux => !has("FLUX_URI"),
-            _ => false,
-        };
-        let launcher = self.line.launcher.first().filter(|_| queues);
-        salloc
-            .map(|wrapper| &wrapper.command)
-            .or(launcher)
-            .map(String::as_str)
+        self.line.queuing_command(&self.shell.environment)
     }
 
     /// One launch, and further ones only after a GPU transfer has ended it.
@@ -121,23 +104,9 @@ impl<'a> Driver<'a> {
             std::process::id(),
             SystemTime::now()
         );
-        let has_program_file = self
-            .line
-            .programs
-            .iter()
-            .any(|program| program.task_ranks.is_some());
-        let program_file = has_program_file
-            .then(tempfile::NamedTempFile::new)
-            .transpose();
-        let mut program_file =
-            program_file.map_err(|error| Error::io(std::env::temp_dir(), &error))?;
-        let file_name = program_file
-            .as_ref()
-            .map(|file| text::from_os(file.path()))
-            .unwrap_or_default();
         let _deferred = crate::interrupt::defer();
 
-        let rebuilt = self.line.with_programs(&file_name, |_, program| {
+        let rank_words = |program: &LaunchedProgram| {
             let is_this = |subject: &Subject| {
                 subject.program.trim_start_matches("./") == program.program.trim_start_matches("./")
             };
@@ -165,21 +134,9 @@ impl<'a> Driver<'a> {
                 format!("--{RANK_OPTION}"),
                 spec::pack(&order),
             ]
-        });
-        let rebuilt = rebuilt.map_err(|error| Error::new(error.to_string()))?;
-        if let Some((file, lines)) = program_file.as_mut().zip(rebuilt.program_file) {
-            file.write_all(&text::to_bytes(&lines))
-                .map_err(|error| Error::io(&file_name, &error))?;
-        }
-
-        let mut environment = self.shell.environment.clone();
-        environment.retain(|name, _| !REDIRECTING_VARIABLES.contains(&name));
-        if self.line.kind == LauncherKind::OpenMpi {
-            local::keep_reporting(&mut environment);
-        }
-        let words: Vec<_> = rebuilt.words.iter().map(|word| text::to_os(word)).collect();
-        let mut command = system::command(&words[0], &environment);
-        command.args(&words[1..]);
+        };
+        let (command, _program_file) =
+            line::command(self.line, self.shell.environment.clone(), rank_words)?;
         let options = self.line.options().flat_map(|option| option.words.clone());
         let launch = Launch {
             command,

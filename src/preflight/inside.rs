@@ -136,14 +136,8 @@ fn listen(leader: &Leader, place: RankIdentity, mut until: Instant) -> Vec<Rank>
 }
 
 fn conclude(mut ranks: Vec<Rank>, place: RankIdentity, started: Instant) -> Option<Outcome> {
-    let number = |rank: &Rank| {
-        rank.world
-            .filter(|world| world.size > 1)
-            .map(|world| world.rank)
-            .or(rank.launch_rank)
-    };
     let has_finished = ranks.iter().all(Rank::finished);
-    let is_reporter = ranks.iter().any(|rank| number(rank) == Some(0));
+    let is_reporter = ranks.iter().any(|rank| rank.number() == Some(0));
     if has_finished && !is_reporter {
         return None;
     }
@@ -160,11 +154,11 @@ fn conclude(mut ranks: Vec<Rank>, place: RankIdentity, started: Instant) -> Opti
             true => (Stage::Done, Some(End::Exit(0))),
             false => (other.stage, Some(End::Cancelled)),
         };
-        by_number.insert(number(&other), *other);
+        by_number.insert(other.number(), *other);
     }
     for mut rank in ranks {
         rank.end = rank.end.or(Some(End::Cancelled));
-        by_number.insert(number(&rank), rank);
+        by_number.insert(rank.number(), rank);
     }
 
     let ranks: Vec<_> = by_number.into_values().collect();

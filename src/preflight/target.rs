@@ -1,7 +1,7 @@
 //! What the words after `preflight` name.
 
 use crate::error::{Error, Result};
-use crate::facts::launch::{LaunchLine, LaunchedProgram, WrapperKind};
+use crate::facts::launch::{LaunchLine, WrapperKind};
 use crate::probe::Subject;
 use crate::probe::launcher::{Surroundings, parse_line, prefix_of, starts_with_launcher};
 
@@ -44,7 +44,7 @@ pub fn read(
                 program: first.clone(),
                 container: wrapper.command.clone(),
             },
-            None => Target::Program(Box::new(subject(first, arguments, inner, shell))),
+            None => Target::Program(Box::new(shell.launching(first, arguments, inner))),
         },
     )
 }
@@ -60,39 +60,12 @@ fn of_line(line: LaunchLine, around: &Surroundings, shell: &Subject) -> Target {
             container,
         };
     }
-    let is_first = |program: &&LaunchedProgram| {
-        line.program(&program.program)
-            .is_some_and(|first| std::ptr::eq(first, *program))
-    };
-    let subjects = line
+    let distinct = line
         .programs
         .iter()
-        .filter(is_first)
-        .map(|program| Subject {
-            line: Some(line.clone()),
-            ..subject(
-                &program.program,
-                &program.arguments,
-                around.entered(line.working_directory_of(program)),
-                shell,
-            )
-        });
-    let subjects = subjects.collect();
+        .filter(|program| !line.repeats(program));
+    let subjects = distinct
+        .map(|program| shell.on_line(&line, program, around))
+        .collect();
     Target::Line(Box::new(line), subjects)
-}
-
-fn subject(word: &str, arguments: &[String], start: Surroundings, shell: &Subject) -> Subject {
-    // Launchers look in the working directory too, which a shell does not.
-    let is_only_here = start.find_on_path(word).is_none() && start.find_command(word).is_some();
-    Subject {
-        program: if is_only_here {
-            format!("./{word}")
-        } else {
-            word.into()
-        },
-        arguments: arguments.into(),
-        environment: start.environment,
-        directory: start.directory,
-        ..shell.clone()
-    }
 }

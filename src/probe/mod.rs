@@ -19,7 +19,7 @@ pub mod system;
 pub mod target;
 
 use crate::error::Result;
-use crate::facts::launch::LaunchLine;
+use crate::facts::launch::{LaunchLine, LaunchedProgram};
 use crate::facts::libraries::{Library, LoadStage, PROGRAM};
 use crate::facts::{Environment, Facts, FilePath, Request};
 use elf::Links;
@@ -37,6 +37,44 @@ pub struct Subject {
     pub request: Request,
     /// The line that would start it, where the user gave one.
     pub line: Option<LaunchLine>,
+}
+
+impl Subject {
+    /// The program that a launcher starts when it is given `word` in these surroundings.
+    pub fn launching(
+        &self,
+        word: &str,
+        arguments: &[String],
+        start: launcher::Surroundings,
+    ) -> Self {
+        // Launchers look in the working directory too, which a shell does not.
+        let is_only_here = start.find_on_path(word).is_none() && start.find_command(word).is_some();
+        Self {
+            program: if is_only_here {
+                format!("./{word}")
+            } else {
+                word.into()
+            },
+            arguments: arguments.into(),
+            environment: start.environment,
+            directory: start.directory,
+            ..self.clone()
+        }
+    }
+
+    /// One program of a line that is run in `around`.
+    pub fn on_line(
+        &self,
+        line: &LaunchLine,
+        program: &LaunchedProgram,
+        around: &launcher::Surroundings,
+    ) -> Self {
+        let start = around.entered(line.working_directory_of(program));
+        Self {
+            line: Some(line.clone()),
+            ..self.launching(&program.program, &program.arguments, start)
+        }
+    }
 }
 
 /// Everything that the files and this host show.

@@ -75,7 +75,7 @@ impl Tuner<'_> {
         while !picks.is_empty() {
             let change = match &rules_file {
                 Some(file) => {
-                    file.write(&algorithms::rules_file(
+                    file.write(algorithms::rules_file(
                         &picks,
                         &weigh::cases_of(&default),
                         default.shape().ranks,

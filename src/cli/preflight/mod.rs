@@ -87,7 +87,7 @@ pub fn run(args: Args, common: &Common) -> Result<ExitCode> {
     match (target, place) {
         (Target::Line(line, subjects), _) => {
             if let Some(path) = &args.bundle {
-                bundle::destination(path)?;
+                crate::output::destination(path)?;
             }
             command.drive(&line, &subjects, &shell).map(ExitCode::from)
         }

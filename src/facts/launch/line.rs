@@ -77,6 +77,32 @@ pub struct ScriptOrigin {
 }
 
 impl LaunchLine {
+    /// The command that will wait for an allocation, if the line has none yet.
+    pub fn queuing_command(&self, environment: &crate::facts::Environment) -> Option<&str> {
+        let salloc = self
+            .prefix
+            .iter()
+            .find(|wrapper| wrapper.kind == WrapperKind::Allocation);
+        let has = |name| environment.non_empty(name).is_some();
+        let names_job = self.options().any(|option| option.name == "jobid");
+        let queues = match self.kind {
+            LauncherKind::Srun => !has("SLURM_JOB_ID") && !has("SLURM_JOBID") && !names_job,
+            LauncherKind::Flux => !has("FLUX_URI"),
+            _ => false,
+        };
+        let launcher = self.launcher.first().filter(|_| queues);
+        salloc
+            .map(|wrapper| &wrapper.command)
+            .or(launcher)
+            .map(String::as_str)
+    }
+
+    /// Whether an earlier part of the line starts the same program.
+    pub fn repeats(&self, program: &LaunchedProgram) -> bool {
+        self.program(&program.program)
+            .is_some_and(|first| !std::ptr::eq(first, program))
+    }
+
     /// The launcher's options, of every program.
     pub fn options(&self) -> impl DoubleEndedIterator<Item = &LaunchOption> {
         self.programs.iter().flat_map(|program| &program.options)

@@ -106,18 +106,9 @@ impl RankIdentity {
 }
 
 /// Entry `node` of a list such as `4(x2),3`.
-fn tasks_on_node(list: &str, mut node: u32) -> Option<u32> {
-    for entry in list.split(',') {
-        let (tasks, repeats) = match entry.split_once("(x") {
-            Some((tasks, repeats)) => (tasks, repeats.strip_suffix(')')?.parse().ok()?),
-            None => (entry, 1),
-        };
-        if node < repeats {
-            return tasks.parse().ok();
-        }
-        node -= repeats;
-    }
-    None
+fn tasks_on_node(list: &str, node: u32) -> Option<u32> {
+    let tasks = *crate::hostlist::repeated_counts(list)?.get(node as usize)?;
+    tasks.try_into().ok()
 }
 
 #[cfg(test)]

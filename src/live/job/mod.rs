@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::event::{Event, Reporter};
 use super::exchange;
 use super::mpi::{Mpi, Result};
-use crate::facts::job::Record;
+use crate::facts::job::{LARGE_MESSAGE, Record};
 use crate::facts::live::{Failure, Rank, Stage};
 use crate::probe::job::{own_cpus, seconds_waited_for_core};
 use crate::probe::system;
@@ -60,7 +60,7 @@ pub fn run(plan: &Plan, mpi: &dyn Mpi, reporter: &Reporter) -> Result<()> {
         rounds.report(Record::Rebound(cpus));
     }
     if mpi.world().size == 1 {
-        return exchange::run(mpi, reporter);
+        return exchange::run(mpi, LARGE_MESSAGE, reporter);
     }
 
     reporter.stage(Stage::SmallMessage);
@@ -93,7 +93,7 @@ pub fn run(plan: &Plan, mpi: &dyn Mpi, reporter: &Reporter) -> Result<()> {
         ));
     }
 
-    exchange::run(mpi, reporter)?;
+    exchange::run(mpi, LARGE_MESSAGE, reporter)?;
     if plan.pauses_after_tcp && uses_tcp {
         std::thread::sleep(pause_before_finalize(mpi.world().size));
     }

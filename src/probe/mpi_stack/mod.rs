@@ -12,7 +12,6 @@ mod versions;
 use super::loader::Loader;
 use crate::facts::Facts;
 pub use identity::mpis;
-pub use tools::identify_tool;
 
 /// Everything that needs the plugins to be loaded; `facts.stack.mpis` is known already.
 pub fn complete(facts: &mut Facts, loader: &Loader) {

@@ -30,7 +30,7 @@ pub fn on_path(environment: &Environment) -> Vec<MpiTool> {
     tools
 }
 
-pub fn identify_tool(path: &FilePath, kind: ToolKind) -> MpiTool {
+fn identify_tool(path: &FilePath, kind: ToolKind) -> MpiTool {
     let real_path = system::real_path(path).unwrap_or_else(|| path.clone());
     let prefix = prefix_of(&real_path);
     let is_of = |family: Family, other: Family| {

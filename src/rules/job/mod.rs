@@ -55,7 +55,7 @@ pub fn judge(facts: &Facts, out: &mut Diagnosis) {
         ranks: run
             .ranks
             .iter()
-            .filter_map(|rank| Some((number(rank)?, rank)))
+            .filter_map(|rank| Some((rank.number()?, rank)))
             .collect(),
         nodes: job
             .nodes
@@ -135,11 +135,6 @@ impl<'a> View<'a> {
         finding.fixes.insert(0, fix);
         finding.field(EXCLUDE, list)
     }
-}
-
-fn number(rank: &Rank) -> Option<usize> {
-    let world = rank.world.filter(|world| world.size > 1);
-    world.map(|world| world.rank).or(rank.launch_rank)
 }
 
 /// The first few lines, and how many more there are.

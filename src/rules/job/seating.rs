@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{View, number};
+use super::View;
 use crate::facts::host::cpu_list;
 use crate::facts::job::{Record, Seat, Topology};
 use crate::facts::live::Rank;
@@ -69,7 +69,7 @@ impl<'a> Seating<'a> {
             };
             Place {
                 rank,
-                number: number(rank).unwrap_or(index),
+                number: rank.number().unwrap_or(index),
                 seat,
                 cpus,
                 main_cpus,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::net::IpAddr;
 
 use super::links::{Pair, culprits, pair};
-use super::{View, few, ids, number, shown, waiting};
+use super::{View, few, ids, shown, waiting};
 use crate::diagnosis::{Basis, Diagnosis, Finding};
 use crate::facts::job::{Record, Silence, Size, gave_up};
 use crate::facts::live::{End, Rank, Stage};
@@ -151,7 +151,7 @@ fn planned_host<'a>(view: &View<'a>, peer: usize) -> Option<&'a str> {
 }
 
 fn describe(rank: &Rank, silence: &Silence, peer_host: &str) -> String {
-    let own = number(rank).unwrap_or_default();
+    let own = rank.number().unwrap_or_default();
     let ends = format!(
         "rank {own} on {} and rank {} on {peer_host}",
         rank.host, silence.peer

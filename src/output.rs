@@ -16,22 +16,35 @@ pub struct Output {
     _removes_the_draft: interrupt::Deferred,
 }
 
+/// The file that `path` leads to, if one can be written there.
+pub fn destination(path: &Path) -> Result<PathBuf> {
+    let target = fs::canonicalize(path)
+        .or_else(|_| std::path::absolute(path))
+        .map_err(|error| Error::io(path, &error))?;
+    if target.exists() && !target.is_file() {
+        return Err(Error::at(
+            path,
+            "not a regular file, so nothing is written there",
+        ));
+    }
+    rustix::fs::access(folder_of(&target), rustix::fs::Access::WRITE_OK)
+        .map_err(|error| Error::io(path, &error.into()))?;
+    Ok(target)
+}
+
+fn folder_of(target: &Path) -> &Path {
+    target.parent().unwrap_or(target)
+}
+
 impl Output {
     pub fn beside(path: &Path) -> Result<Self> {
-        let target = fs::canonicalize(path)
-            .or_else(|_| std::path::absolute(path))
-            .map_err(|error| Error::io(path, &error))?;
-        if target.exists() && !target.is_file() {
-            return Err(Error::at(path, "not a regular file"));
-        }
-        let folder = target.parent().unwrap_or(&target);
-        rustix::fs::access(folder, rustix::fs::Access::WRITE_OK)
-            .map_err(|error| Error::io(path, &error.into()))?;
+        let target = destination(path)?;
         let deferred = interrupt::defer();
         let draft = tempfile::Builder::new()
             .prefix(".mpidoctor-")
+            // Less the umask, as for any new file.
             .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(folder);
+            .tempfile_in(folder_of(&target));
         Ok(Self {
             draft: draft.map_err(|error| Error::io(path, &error))?,
             target,
@@ -47,11 +60,15 @@ impl Output {
         text::from_os(&self.target)
     }
 
-    pub fn write(&self, content: &str) -> Result<()> {
+    pub fn write(&self, content: impl AsRef<[u8]>) -> Result<()> {
         fs::write(self.draft.path(), content).map_err(|error| Error::io(&self.target, &error))
     }
 
     pub fn keep(self) -> Result<()> {
+        self.draft
+            .as_file()
+            .sync_all()
+            .map_err(|error| Error::io(&self.target, &error))?;
         self.draft
             .persist(&self.target)
             .map(drop)

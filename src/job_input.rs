@@ -88,9 +88,6 @@ impl JobInput {
 
     fn add_line(&mut self, line: &LaunchLine, around: &Surroundings, base: &Subject) {
         for program in &line.programs {
-            let is_repeat = line
-                .program(&program.program)
-                .is_some_and(|first| !std::ptr::eq(first, program));
             if let Some(container) = line.container_of(program) {
                 self.skip_container(&program.program, &container);
             } else if self.subjects.len() >= MOST_SUBJECTS {
@@ -98,23 +95,8 @@ impl JobInput {
                     text::shell_line(&line.words),
                     format!("only the first {MOST_SUBJECTS} programs are examined"),
                 );
-            } else if !is_repeat {
-                let start = around.entered(line.working_directory_of(program));
-                // Launchers look in the working directory too, which a shell does not.
-                let is_only_here = start.find_on_path(&program.program).is_none()
-                    && start.find_command(&program.program).is_some();
-                let subject = Subject {
-                    program: if is_only_here {
-                        format!("./{}", program.program)
-                    } else {
-                        program.program.clone()
-                    },
-                    arguments: program.arguments.clone(),
-                    environment: start.environment,
-                    directory: start.directory,
-                    request: base.request.clone(),
-                    line: Some(line.clone()),
-                };
+            } else if !line.repeats(program) {
+                let subject = base.on_line(line, program, around);
                 match opaque_wrapper(&subject) {
                     Some(wrapper) => self.diagnosis.skip(&program.program, format!("only running {wrapper} would tell which libraries it finds; `mpidoctor preflight` does")),
                     None => self.subjects.push(subject),
