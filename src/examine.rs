@@ -1,5 +1,6 @@
 //! The one way through for a program on this host: probes, the live test, rules, and trials of the fixes.
 
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use crate::bundle::Node;
@@ -7,9 +8,13 @@ use crate::diagnosis::Diagnosis;
 use crate::error::{Error, Result};
 use crate::facts::Facts;
 use crate::facts::live::Live;
+use crate::probe::loader::Files;
 use crate::probe::{self, Subject};
 use crate::rules::{self, Catalogue};
 use crate::{interrupt, live};
+
+/// Unmapping each library takes a tenth of a static check, and is needless before the process ends.
+static LAST_FILES: Mutex<Option<Files>> = Mutex::new(None);
 
 pub struct Examination {
     pub facts: Facts,
@@ -35,8 +40,7 @@ impl Examiner<'_> {
             live::local::test(&mut facts, &files, limit.as_secs_f64());
             probe::log::scan_live_output(&mut facts, self.catalogue);
         }
-        // Unmapping every library takes a tenth of a static check.
-        probe::beside::discard(files);
+        *LAST_FILES.lock().unwrap_or_else(PoisonError::into_inner) = Some(files);
         if interrupt::requested() {
             return Err(Error::Interrupted);
         }

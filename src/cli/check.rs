@@ -1,5 +1,6 @@
 //! `mpidoctor check`.
 
+use std::mem::ManuallyDrop;
 use std::process::ExitCode;
 
 use super::examining::Examining;
@@ -28,8 +29,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, common: &Common) -> Result<ExitCode> {
-    common.report(
-        &args.examining.examine(&args.words, common)?.diagnosis,
-        args.format,
-    )
+    // The process is about to end, which frees it faster.
+    let examined = ManuallyDrop::new(args.examining.examine(&args.words, common)?);
+    common.report(&examined.diagnosis, args.format)
 }

@@ -16,13 +16,6 @@ pub fn join<A: Send, B>(side: impl Fn() -> A + Sync, main: impl FnOnce() -> B) -
     })
 }
 
-/// Frees what is slow to free, without waiting for it.
-pub fn discard(unwanted: impl Send + 'static) {
-    if has_second_cpu() {
-        let _ = Builder::new().spawn(move || drop(unwanted));
-    }
-}
-
 /// Ranks are often bound to one.
 fn has_second_cpu() -> bool {
     rustix::thread::sched_getaffinity(None).is_ok_and(|cpus| cpus.count() > 1)

@@ -130,3 +130,18 @@ fn a_private_glibc() {
         &["glibc/ld-linux-x86-64.so.2", "glibc/libc.so.6"],
     );
 }
+
+#[test]
+fn where_a_host_forbids_running_from_memory() {
+    let script = r#"mkdir own; cp -L $system/libibverbs.so.1 own; mapped $(rpath $PWD/own)
+        library libdeny.so -DDENIED=SYS_memfd_create $FIXTURES/programs/deny_calls.c"#;
+    let app = App::build(Mpi::DebianMpich, &format!("{MAPPED}{script}"));
+    let preload = format!("LD_PRELOAD={}", app.folder.join("libdeny.so").display());
+    let denied = ["env", &preload, "env", "-u", "LD_PRELOAD"];
+    let attempt = Cmd::new("python3").args(["-c", "import os; os.memfd_create('x')"]);
+    attempt.under(denied).run().assert_prints("PermissionError");
+
+    let report = app.check().under(denied).report();
+    assert_eq!(report.assert_quiet().live_ranks(), Some(2));
+    assert_eq!(by_worker(&report), by_worker(&app.check().report()));
+}

@@ -1,13 +1,15 @@
-//! The checks for hardware that no test machine has, on edited facts.
+//! The checks for hardware that no test machine has, and for faults that cannot be planted, on edited facts.
 
 use crate::diagnosis::{Diagnosis, Finding};
 use crate::facts::Facts;
 use crate::facts::cpu::Feature;
 use crate::facts::host::FabricKind;
 use crate::facts::job::{
-    Interface, Job, Link, Network, Node, Pace, Port, Record, Transport, Variant,
+    Connection, Interface, Job, Link, Network, Node, Pace, Port, Record, Transport, Variant,
 };
-use crate::facts::live::{Live, Rank, Run, Stage, World};
+use crate::facts::live::{End, Frame, Live, Rank, Run, Stage, World};
+
+use crate::rules::ids;
 
 /// A job that passed, with one rank on each of `n1`, `n2` and so on, and a link from the first to each other.
 fn job(nodes: usize) -> (Job, Run) {
@@ -188,4 +190,46 @@ fn a_bridge_is_blamed_only_for_its_own_address() {
     };
     assert_eq!(after_printing("172.17.0.1"), ["virtual-interface-used n1"]);
     assert!(after_printing("172.17.0.12").is_empty());
+}
+
+/// The real hang comes at random, and the preflight pauses to avoid it.
+#[test]
+fn a_hang_in_ucxs_finalize_over_tcp_is_a_known_race() {
+    let verdict = |stage, library: &str| {
+        let (job, mut run) = job(2);
+        if let Record::Link(link) = &mut run.ranks[0].job[0] {
+            link.tcp = Some(Connection {
+                from: [10, 0, 0, 1].into(),
+                to: [10, 0, 0, 2].into(),
+            });
+        }
+        for rank in &mut run.ranks {
+            (rank.stage, rank.end) = (stage, Some(End::Deadline));
+            rank.frames = vec![Frame {
+                library: library.into(),
+                symbol: None,
+            }];
+        }
+        let mut facts = Facts {
+            job: Some(job),
+            live: Live::Ran(Box::new(run)),
+            ..Facts::default()
+        };
+        facts.libraries.all.push(Default::default());
+        let mpich = serde_json::json!({ "library": 0, "family": "mpich", "prefix": "/usr" });
+        facts
+            .stack
+            .mpis
+            .push(serde_json::from_value(mpich).unwrap());
+        let mut out = Diagnosis::default();
+        out.add(Finding::new(ids::MPI_HANG));
+        super::judge(&facts, &mut out);
+        (out.has(&ids::FINALIZE_RACE), out.has(&ids::MPI_HANG))
+    };
+    assert_eq!(verdict(Stage::Finalize, "/lib/libucp.so.0"), (true, false));
+    assert_eq!(verdict(Stage::Finalize, "/lib/libtool.so"), (false, true));
+    assert_eq!(
+        verdict(Stage::Collective, "/lib/libucp.so.0"),
+        (false, true)
+    );
 }
