@@ -26,6 +26,8 @@ pub struct Diagnosis {
     pub fields: serde_json::Map<String, serde_json::Value>,
     /// The command's main test could not be made.
     pub incomplete: bool,
+    /// A log shows a failure, which need not be a fault that mpidoctor reports.
+    pub run_failed: bool,
 }
 
 /// One line of the summary: `✓ mpi  2 ranks started and exchanged data`.
@@ -132,6 +134,7 @@ impl Diagnosis {
             self.fields.entry(name).or_insert(value);
         }
         self.incomplete |= other.incomplete;
+        self.run_failed |= other.run_failed;
     }
 
     /// Sets each summary line's mark from the findings that are left.

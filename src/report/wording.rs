@@ -57,7 +57,9 @@ pub fn tally(diagnosis: &Diagnosis) -> String {
         .filter(|(number, _)| *number > 0)
         .map(|(number, noun)| count(*number, noun))
         .collect();
-    let clean = if diagnosis.incomplete {
+    let clean = if diagnosis.run_failed {
+        "The run failed, but no fault of its environment was found"
+    } else if diagnosis.incomplete {
         "No problems found, but not everything was checked"
     } else {
         "No problems found"

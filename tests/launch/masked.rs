@@ -22,7 +22,7 @@ fn a_preflight_bundle_is_masked_on_request() {
     preflight("--bundle job.json --mask --hide secret-project").assert_success();
     let bundle = std::fs::read_to_string(scratch.join("job.json")).unwrap();
     let host = mpidoctor::probe::system::host_name();
-    assert!(bundle.contains("masks in place of user and host names"));
+    assert!(bundle.contains("masks in place of user names"));
     assert!(!bundle.contains("secret-project"));
     assert!(
         host == "localhost" || !bundle.contains(&format!("\"{host}\"")),

@@ -147,3 +147,13 @@ fn a_failed_live_test_is_explained_by_what_it_printed() {
         .assert_first("ucx-init-failed")
         .assert_mentions("RNDV_THRESH");
 }
+
+#[test]
+fn a_programs_own_abort_is_not_called_a_clean_run() {
+    let scratch = Scratch::new();
+    let last_words = |log: &str| triage(&scratch, &["-"]).stdin(log).run();
+    last_words("amrex::Abort::3::no such box !!!\n")
+        .assert_success()
+        .assert_prints("The run failed, but");
+    last_words("step 1\n").assert_prints("No problems found");
+}

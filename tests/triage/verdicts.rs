@@ -143,3 +143,16 @@ fn near_misses_raise_no_alarm() {
     }
     assert_none(&problems);
 }
+
+#[test]
+fn an_abort_that_quotes_a_gpu_error_is_that_error() {
+    let verdict = |log| Judge::new().verdict(log).0;
+    assert_eq!(
+        verdict("amrex::Abort::3::CUDA error: an illegal memory access was encountered !!!\n")[0],
+        "gpu-kernel-fault"
+    );
+    assert_eq!(
+        verdict("amrex::Abort::3::no such box !!!\n"),
+        ["application-abort"]
+    );
+}

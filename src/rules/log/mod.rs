@@ -185,6 +185,7 @@ fn summarise(story: &Story, has_verdict: bool, teller: &Teller, out: &mut Diagno
         Some((log, line)) => format!("no sign of failure; {}", teller.quote(log, line)),
         None => "no sign of failure".to_owned(),
     };
+    out.run_failed = story.failed;
     let lines: u64 = logs.iter().map(|log| log.lines).sum();
     out.area(
         AREA,
