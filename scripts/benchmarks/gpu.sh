@@ -9,20 +9,18 @@ mpidoctor=$(realpath "${MPIDOCTOR:-target/release/mpidoctor}")
 stacks=${MPIDOCTOR_TEST_STACKS:-/opt/mpidoctor-stacks}
 times=$(mktemp)
 trap 'rm -f "$times"' EXIT
-missed=0
+source scripts/lib/timing.sh
+source scripts/lib/verdict.sh
 
 # compare NAME PREFIX PROGRAM LIBRARY
 compare() {
-    local check=("$mpidoctor" check --static --gpu sm_80 --driver 580 "$stacks/$2/$3") ours theirs ratio verdict=met
+    local check=("$mpidoctor" check --static --gpu sm_80 --driver 580 "$stacks/$2/$3") ours theirs
     # The applications lack their dependencies, so the check exits 1. Make sure that it did its work.
     [[ $("${check[@]}" --format json || true) == *'"binaries"'* ]] || { echo "no GPU code found in $3" >&2 && exit 2; }
-    hyperfine --shell=none --style none --ignore-failure --warmup 2 --runs 15 --export-csv "$times" \
-        "${check[*]@Q}" "'$stacks/cuda-tools/bin/cuobjdump' -lelf '$stacks/$2/$4'" 2>/dev/null
-    # The columns are command, mean, stddev and median.
-    read -r ours theirs ratio < <(awk -F, 'NR > 1 { ms[NR] = $4 * 1000 }
-        END { printf "%.1f %.1f %.3f\n", ms[2], ms[3], ms[2] / ms[3] }' "$times")
-    awk "BEGIN { exit !($ratio < 0.2) }" || verdict=missed missed=1
-    echo "| $1 | $ours ms | $theirs ms | ${ratio}x, under 0.2x | $verdict |"
+    in_turns 7 "${check[*]@Q}" "'$stacks/cuda-tools/bin/cuobjdump' -lelf '$stacks/$2/$4'"
+    hyperfine --shell=none --style none --ignore-failure --warmup 1 --runs 3 --export-csv "$times" "${turns[@]}" 2>/dev/null
+    read -r ours theirs < <(medians 2 "$times")
+    row "$ours / $theirs < 0.2" "$1" "$ours ms" "$theirs ms" "$(ratio "$ours" "$theirs")x, under 0.2x"
 }
 
 echo "$(sed -n 's/^model name\s*: //p;T;q' /proc/cpuinfo), $(nproc) cores; medians on a warm cache"

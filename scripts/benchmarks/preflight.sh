@@ -12,30 +12,35 @@ work=$(mktemp -d)
 export SLURM_LAB_DIR=$work/lab
 trap 'scripts/slurm-lab down; rm -rf "$work"' EXIT
 scripts/slurm-lab up 2
+source scripts/lib/timing.sh
 source scripts/lib/verdict.sh
 
 # compare MPI LAUNCHER: both forms against hello, in one allocation.
 compare() {
-    local hello=$work/hello-$1 form=0 ours theirs ratio
+    local hello=$work/hello-$1 theirs outside inside
     "mpicc.$1" fixtures/programs/hello.c -o "$hello"
-    scripts/slurm-lab run timeout --kill-after 5 600 env -i PATH=/usr/bin:/bin salloc --quiet -N2 -n2 \
-        hyperfine --shell=none --style none --warmup 2 --runs "${RUNS:-20}" --export-csv "$work/times" \
-        "$2 $hello" "'$mpidoctor' preflight -- $2 $hello" "$2 '$mpidoctor' preflight $hello" 2>"$work/log" ||
-        { cat "$work/log" >&2 && exit 2; }
-    local names=("preflight -- ${2%% -*} hello" "${2%% -*} mpidoctor preflight hello")
-    # The columns are command, mean, stddev and median.
-    while read -r ours theirs ratio; do
-        row "$ratio <= 1.5" "$1: \`${names[form++]}\`" "$ours ms" "hello: $theirs ms" "${ratio}x, at most 1.5x"
-    done < <(awk -F, 'NR == 2 { hello = $4 } NR > 2 { printf "%.0f %.0f %.2f\n", $4 * 1000, hello * 1000, $4 / hello }' "$work/times")
+    # Over UCX's TCP, MPICH's hello hangs in MPI_Finalize now and then. Such a run is ended, and a median ignores it.
+    in_turns "${ROUNDS:-9}" "timeout 3 $2 $hello" "timeout 3 '$mpidoctor' preflight -- $2 $hello" "timeout 3 $2 '$mpidoctor' preflight $hello"
+    scripts/slurm-lab run timeout --kill-after 5 300 env -i PATH=/usr/bin:/bin salloc --quiet -N2 -n2 \
+        hyperfine --shell=none --style none --ignore-failure --runs 3 --export-csv "$work/times" --export-json "$work/runs" \
+        "${turns[@]}" 2>"$work/log" || { cat "$work/log" >&2 && exit 2; }
+    python3 -c 'import json, sys
+for result in json.load(open(sys.argv[1]))["results"]:
+    if " preflight " in result["command"] and any(result["exit_codes"]):
+        sys.exit("this failed: " + result["command"])' "$work/runs" || exit 2
+    read -r theirs outside inside < <(medians 3 "$work/times")
+    row "$outside / $theirs <= 1.5" "$1: \`preflight -- ${2%% -*} hello\`" "$outside ms" "hello: $theirs ms" "$(ratio "$outside" "$theirs")x, at most 1.5x"
+    row "$inside / $theirs <= 1.5" "$1: \`${2%% -*} mpidoctor preflight hello\`" "$inside ms" "hello: $theirs ms" "$(ratio "$inside" "$theirs")x, at most 1.5x"
 }
 
 # merge NODES: prints the seconds, the megabytes and the report's lines for 100 ranks on each node.
 merge() {
     "$simulator" write /usr/bin/lmp "$1" 100 >"$work/records"
-    local start=$EPOCHREALTIME
-    /usr/bin/time --format %M --output "$work/peak" "$simulator" read /usr/bin/lmp <"$work/records" >"$work/report"
-    awk -v start="$start" -v end="$EPOCHREALTIME" -v lines="$(wc -l <"$work/report")" \
-        '{ printf "%.2f %.0f %d\n", end - start, $1 * 1024 / 1e6, lines }' "$work/peak"
+    rm -f "$work/peak"
+    for _ in 1 2 3; do
+        /usr/bin/time --format '%e %M' --append --output "$work/peak" "$simulator" read /usr/bin/lmp <"$work/records" >"$work/report"
+    done
+    sort -g "$work/peak" | awk -v lines="$(wc -l <"$work/report")" 'NR == 2 { printf "%.2f %.0f %d\n", $1, $2 * 1024 / 1e6, lines }'
     grep -q "$(($1 * 100)) ranks started" "$work/report" && grep -q node-limit-differs "$work/report"
 }
 

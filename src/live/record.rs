@@ -4,6 +4,9 @@
 //! error intact. A record is `MARK sender sequence part length payload checksum`, found anywhere in a line.
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 
 use super::event::Event;
 use crate::text;
@@ -121,27 +124,30 @@ impl Decoder {
     }
 
     fn line(&mut self, line: &[u8], on_decoded: &mut dyn FnMut(Decoded)) {
-        let mut starts = memchr::memmem::find_iter(line, MARK).peekable();
+        static FINDER: LazyLock<Finder> = LazyLock::new(|| Finder::new(MARK));
+        let find_from = |from: usize| Some(from + FINDER.find(line.get(from..)?)?);
+        let mut next = find_from(0);
         // Before a record there is a launcher's label, or a prolog's unfinished line.
-        let before = line[..starts.peek().copied().unwrap_or(line.len())].trim_ascii();
-        if !before.is_empty() && (starts.peek().is_none() || before.len() > 40) {
+        let before = line[..next.unwrap_or(line.len())].trim_ascii();
+        if !before.is_empty() && (next.is_none() || before.len() > 40) {
             on_decoded(Decoded::Text(text::from_bytes(before)));
         }
-        let mut read_to = 0;
-        for start in starts {
-            if start < read_to {
-                continue;
-            }
-            match self.record(&line[start..], on_decoded) {
-                Some(()) => read_to = start + SIZE - 1,
-                None => on_decoded(Decoded::Damaged),
-            }
+        while let Some(start) = next {
+            next = match self.record(&line[start..], on_decoded) {
+                Some(()) => find_from(start + SIZE - 1),
+                None => {
+                    on_decoded(Decoded::Damaged);
+                    find_from(start + MARK.len())
+                }
+            };
         }
     }
 
     fn record(&mut self, bytes: &[u8], on_decoded: &mut dyn FnMut(Decoded)) -> Option<()> {
         let number = |at: usize, digits: usize| {
-            u64::from_str_radix(str::from_utf8(bytes.get(at..at + digits)?).ok()?, 16).ok()
+            let add =
+                |sum: u64, &digit: &u8| Some(sum << 4 | u64::from(char::from(digit).to_digit(16)?));
+            bytes.get(at..at + digits)?.iter().try_fold(0, add)
         };
         if number(HEADER + PAYLOAD, CHECKSUM)?
             != u64::from(crc32fast::hash(&bytes[..HEADER + PAYLOAD]))
@@ -151,7 +157,8 @@ impl Decoder {
         let at = MARK.len();
         let (sender, sequence, part) = (number(at, 16)?, number(at + 16, 8)?, number(at + 24, 1)?);
         let payload = bytes[HEADER..HEADER + PAYLOAD].get(..number(at + 25, 3)? as usize)?;
-        let mut json = match (part & Part::FIRST != 0, self.partial.remove(&sender)) {
+        let earlier = (!self.partial.is_empty()).then(|| self.partial.remove(&sender));
+        let mut json = match (part & Part::FIRST != 0, earlier.flatten()) {
             (true, None) => Vec::new(),
             (true, Some(_)) => {
                 on_decoded(Decoded::Damaged);
@@ -163,14 +170,15 @@ impl Decoder {
                     .1
             }
         };
-        json.extend(payload);
+        let is_whole = part == Part::FIRST | Part::LAST;
+        if !is_whole {
+            json.extend_from_slice(payload);
+        }
         if part & Part::LAST == 0 {
             self.partial.insert(sender, (sequence + 1, json));
         } else {
-            on_decoded(Decoded::Event {
-                sender,
-                event: serde_json::from_slice(&json).ok()?,
-            });
+            let event = serde_json::from_slice(if is_whole { payload } else { &json }).ok()?;
+            on_decoded(Decoded::Event { sender, event });
         }
         Some(())
     }
