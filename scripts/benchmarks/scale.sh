@@ -51,6 +51,7 @@ echo
 echo "| File-system calls on lmp, with start-up and without /proc | |"
 echo "| --- | --- |"
 echo "| The loader | $(calls /lib64/ld-linux-x86-64.so.2 --list /usr/bin/lmp) |"
+echo "| \`--version\`, which only starts mpidoctor | $(calls "$mpidoctor" --version) |"
 echo "| \`libs\` | $(calls "$mpidoctor" libs /usr/bin/lmp) |"
 echo "| \`check --static\`, with MPI's plugins and the host | $(calls "$mpidoctor" check --static /usr/bin/lmp) |"
 exit "$missed"

@@ -146,13 +146,20 @@ fn near_misses_raise_no_alarm() {
 
 #[test]
 fn an_abort_that_quotes_a_gpu_error_is_that_error() {
-    let verdict = |log| Judge::new().verdict(log).0;
-    assert_eq!(
-        verdict("amrex::Abort::3::CUDA error: an illegal memory access was encountered !!!\n")[0],
-        "gpu-kernel-fault"
-    );
-    assert_eq!(
-        verdict("amrex::Abort::3::no such box !!!\n"),
-        ["application-abort"]
-    );
+    let verdict = |log: &str| Judge::new().verdict(log).0;
+    for opening in [
+        "amrex::Abort::3::",
+        "terminate called after throwing an instance of 'std::runtime_error'\n  what():  ",
+        "Traceback (most recent call last):\n  File \"a.py\", line 3, in f\nRuntimeError: ",
+    ] {
+        let fault = "CUDA error: an illegal memory access was encountered";
+        assert_eq!(
+            verdict(&format!("{opening}{fault}\n"))[0],
+            "gpu-kernel-fault"
+        );
+        assert_eq!(
+            verdict(&format!("{opening}no such box\n")),
+            ["application-abort"]
+        );
+    }
 }

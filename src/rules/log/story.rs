@@ -117,17 +117,11 @@ impl<'a> Story<'a> {
             .min_by_key(|(tier, _)| *tier)?;
         // A program may print a traceback and carry on, or abort because it was told to stop.
         let limit = self.messages.iter().find(|seen| seen.role == Role::Limit);
-        // Its abort may also quote the error that it was given.
-        let quoted = || {
-            self.messages.iter().find(|seen| {
-                seen.tier() == best.tier()
-                    && seen.explains_line_of(best)
-                    && !cause(seen.check()).own_fault
-                    && !cause(seen.check()).unspecific
-            })
-        };
-        let instead = cause(best.check()).own_fault.then(|| limit.or_else(quoted));
-        Some(*instead.flatten().unwrap_or(best))
+        Some(
+            *limit
+                .filter(|_| cause(best.check()).own_fault)
+                .unwrap_or(best),
+        )
     }
 
     pub fn has(&self, clues: &[Clue]) -> usize {
