@@ -10,7 +10,6 @@ mod progress;
 mod stop;
 mod tune;
 
-pub use crate::output::Output;
 pub use compare::compare;
 pub use install::library_of;
 pub use job::{Job, Size};

@@ -6,11 +6,12 @@ use std::time::Duration;
 use super::Common;
 use super::common::seconds;
 use super::measuring::Measuring;
-use crate::bench::{self, Choice, Output, Progress};
+use crate::bench::{self, Choice, Progress};
 use crate::diagnosis::Diagnosis;
 use crate::error::{Error, Result};
 use crate::facts::FilePath;
 use crate::facts::bench::{Baseline, Test};
+use crate::output::Output;
 use crate::{interrupt, rules};
 
 const EXAMPLES: &str = "\

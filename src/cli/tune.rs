@@ -6,11 +6,12 @@ use std::time::Duration;
 use super::Common;
 use super::common::seconds;
 use super::measuring::Measuring;
-use crate::bench::{self, Output, Progress, Search};
+use crate::bench::{self, Progress, Search};
 use crate::diagnosis::{Body, Diagnosis, Exhibit, Prominence};
 use crate::error::{Error, Result};
 use crate::facts::FilePath;
 use crate::facts::bench::{Change, Knob, Test, Tuning};
+use crate::output::Output;
 use crate::report::shell::{self, Shell};
 use crate::{interrupt, rules, text};
 

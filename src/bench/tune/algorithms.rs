@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::Tuner;
-use crate::bench::{Job, Output};
+use crate::bench::Job;
 use crate::error::Result;
 use crate::facts::bench::{Case, Change, Knob, Pick, Test, Trial, Verdict};
 use crate::facts::environment::EnvOp;
 use crate::live::bench::Plan;
+use crate::output::Output;
 use crate::rules::bench::algorithms::{self, Algorithm, Dialect};
 use crate::rules::bench::weigh;
 

@@ -7,11 +7,12 @@ use std::time::Instant;
 use clap::ValueEnum;
 
 use super::lab::Lab;
-use super::{Job, Output, Progress};
+use super::{Job, Progress};
 use crate::error::Result;
 use crate::facts::Facts;
 use crate::facts::bench::{Change, Knob, Memory, Test, Trial, Tuning, Verdict};
 use crate::live::bench::Plan;
+use crate::output::Output;
 use crate::rules::bench::{candidates, weigh};
 
 const PROBE_SECONDS: f64 = 0.03;

@@ -99,6 +99,10 @@ pub enum Memory {
     Managed,
 }
 
+impl Memory {
+    pub const ALL: [Self; 3] = [Self::Plain, Self::Pool, Self::Managed];
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Span {

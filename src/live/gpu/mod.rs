@@ -20,7 +20,6 @@ use pairs::Pairs;
 
 /// Each costs the whole of the worker's patience.
 const MOST_HANGS: usize = 2;
-const MEMORIES: [Memory; 3] = [Memory::Plain, Memory::Pool, Memory::Managed];
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Plan {
@@ -164,7 +163,7 @@ fn steps(pairs: &Pairs) -> Vec<Step> {
         })
     };
     let mut steps = Vec::new();
-    for memory in MEMORIES {
+    for memory in Memory::ALL {
         steps.extend(
             spans
                 .clone()
@@ -178,7 +177,7 @@ fn steps(pairs: &Pairs) -> Vec<Step> {
     // Some collective libraries hang when ranks mix host and device buffers.
     if let Some(span) = spans.clone().next_back().filter(|_| pairs.all_have_gpus) {
         steps.extend(
-            MEMORIES
+            Memory::ALL
                 .into_iter()
                 .flat_map(|memory| cells(memory, span, Pattern::Allreduce)),
         );

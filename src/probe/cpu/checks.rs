@@ -51,8 +51,8 @@ pub fn entry_points(facts: &Facts, files: &Files, id: LibraryId) -> Vec<u64> {
         return Vec::new();
     };
     let imported: Vec<_> = callers(facts, files, id)
-        .flat_map(|(_, caller)| caller.dynamic_symbols())
-        .filter(|symbol| !symbol.is_defined && is_version(symbol.name))
+        .flat_map(|(_, caller)| caller.undefined_symbols())
+        .filter(|symbol| is_version(symbol.name))
         .collect();
     let exported = file
         .dynamic_symbols()

@@ -14,8 +14,6 @@ use crate::facts::live::Live;
 use crate::facts::mpi::versioned;
 use crate::text;
 
-const MEMORIES: [Memory; 3] = [Memory::Plain, Memory::Pool, Memory::Managed];
-
 pub fn add(case: &Case, out: &mut Diagnosis) {
     out.headline.push(headline(case));
     out.field("gpu", fields(case));
@@ -71,7 +69,7 @@ pub fn add(case: &Case, out: &mut Diagnosis) {
     {
         out.skip("GPU bandwidth", "the ranks had to wait for cores");
     }
-    let results = MEMORIES.into_iter().filter_map(|memory| {
+    let results = Memory::ALL.into_iter().filter_map(|memory| {
         let own = case
             .table
             .cells
@@ -159,7 +157,7 @@ fn exhibits(case: &Case, out: &mut Diagnosis) {
         })
         .collect();
     let row = |row: Cell| {
-        let outcomes = MEMORIES.map(|memory| {
+        let outcomes = Memory::ALL.map(|memory| {
             cells
                 .get(&Cell { memory, ..row })
                 .map_or("-".into(), ToString::to_string)
@@ -171,7 +169,7 @@ fn exhibits(case: &Case, out: &mut Diagnosis) {
     };
     let header = ["the test showed".into()]
         .into_iter()
-        .chain(MEMORIES.map(|memory| memory.to_string()))
+        .chain(Memory::ALL.map(|memory| memory.to_string()))
         .collect();
     let table = Body::Table {
         header,
